@@ -1,0 +1,1 @@
+"""Image bytes, files and videos to arrays, and drawing."""

@@ -1,0 +1,1 @@
+"""Cameras, transforms, depth and pose."""

@@ -1,0 +1,1 @@
+"""From what the user shows to views: regions, clustering, generalisation."""

@@ -1,0 +1,1 @@
+"""Views, their densities and the examples that they are learned from."""

@@ -1,0 +1,29 @@
+"""One teaching picture: the durable fact from which every view can be rebuilt."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Literal
+
+from objrec_ros.arrays import Bytes, Floats
+from objrec_ros.geometry.camera import Camera
+
+
+@dataclass(frozen=True, eq=False)
+class Example:
+    """The pixels round a taught region, and all that the user said about them.
+
+    "Example pixels" are those of the picture passed to `learn`: a place in `pixels` plus `offset`.
+    """
+
+    id: int  # unique in a library and never reused; 0 until stored
+    pixels: Bytes  # (H, W, 3) BGR or (H, W) grey: the region with a margin
+    offset: tuple[int, int]  # x, y of pixels[0, 0] in the picture
+    image_size: tuple[int, int]  # width, height of the picture
+    mask: Bytes  # (H, W), 255 on the object: what the region resolved to
+    region: Literal["whole", "mask", "roi", "auto"]  # how the user gave it
+    roi: tuple[int, int, int, int] | None = None  # x, y, w, h as given
+    depth: Floats | None = None  # (H, W) float32 metres, NaN where missing
+    camera: Camera | None = None  # of the whole picture
+    pose: Floats | None = None  # (4, 4) camera-from-object
+    width: float | None = None  # metres, from the mask's left pixel edge to its right

@@ -1,0 +1,1 @@
+"""From features to matches: index, seeds, alignment, interpretation, calibration."""
