@@ -1,0 +1,36 @@
+"""Depth images: their units, and reading them where holes and mixed pixels abound."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from objrec_ros.arrays import Array, Floats
+from objrec_ros.errors import BadInput
+
+_FARTHEST = 100.0  # metres: a float image that is typically beyond this holds millimetres
+
+
+def to_metres(depth: Array, shape: tuple[int, ...]) -> Floats:
+    """Check depth against its image's `shape`; return it as float32 metres, NaN where missing."""
+    depth = np.asarray(depth)
+    if depth.ndim == 3 and depth.shape[2] == 1:
+        depth = depth[..., 0]
+    if depth.shape != tuple(shape[:2]):
+        raise BadInput(
+            f"Depth has shape {depth.shape} and the image {tuple(shape[:2])}. "
+            "Give one channel of depth that is registered to the image."
+        )
+    if depth.dtype.kind == "u" and depth.dtype.itemsize == 2:
+        metres = depth * np.float32(0.001)
+    elif depth.dtype.kind == "f":
+        metres = depth.astype(np.float32)
+    else:
+        raise BadInput(f"Depth must be uint16 millimetres or float metres, not {depth.dtype}.")
+    np.copyto(metres, np.nan, where=~((metres > 0) & (metres < np.inf)))
+    sample = metres[::8, ::8]
+    if np.count_nonzero(sample > _FARTHEST) > np.count_nonzero(sample <= _FARTHEST):
+        raise BadInput(
+            f"Float depth is in metres, but most of this is about {np.nanmedian(sample):.0f}. "
+            "If those are millimetres, scale them by 0.001."
+        )
+    return metres
