@@ -1,0 +1,55 @@
+"""The stated limits, all well above real use, and the checks that hold input to them."""
+
+from __future__ import annotations
+
+import unicodedata
+
+import numpy as np
+
+from objrec_ros.arrays import Bytes
+from objrec_ros.errors import BadInput
+
+MAX_IMAGE_SIDE = 16_384  # pixels
+MAX_IMAGE_PIXELS = 64 * 2**20  # a 64-megapixel photograph fits
+MAX_NAME_LENGTH = 200  # characters
+MAX_EXAMPLES = 2_000  # of one object
+MAX_SURROUNDINGS = 500  # frames given to `adapt`
+
+
+def check_image_size(width: int, height: int) -> None:
+    """Refuse an empty or oversized picture. Call it on a header's claim, before decoding."""
+    if min(width, height) < 1:
+        raise BadInput(f"The image is empty: {width}x{height} pixels.")
+    if max(width, height) > MAX_IMAGE_SIDE or width * height > MAX_IMAGE_PIXELS:
+        raise BadInput(
+            f"The image has {width}x{height} pixels; the limits are {MAX_IMAGE_SIDE} a side and "
+            f"{MAX_IMAGE_PIXELS // 2**20} megapixels. Scale it down."
+        )
+
+
+def check_image(image: object) -> Bytes:
+    """Return `image` as contiguous bytes, (H, W, 3) BGR or (H, W) grey. A fourth channel is dropped."""
+    if not isinstance(image, np.ndarray):
+        hint = " cv2.imread returns None for a file that it cannot read." if image is None else ""
+        raise BadInput(f"An image must be a NumPy array, not {type(image).__name__}.{hint}")
+    if image.ndim not in (2, 3) or image.shape[2:] not in ((), (1,), (3,), (4,)):
+        raise BadInput(f"An image's shape is (height, width) or (height, width, 3), not {image.shape}.")
+    check_image_size(image.shape[1], image.shape[0])
+    if image.dtype != np.uint8:
+        raise BadInput(f"An image must be uint8, not {image.dtype}. Scale it to 0..255 and convert it.")
+    if image.ndim == 3:
+        image = image[..., 0] if image.shape[2] == 1 else image[..., :3]
+    return np.ascontiguousarray(image)
+
+
+def check_name(name: object) -> str:
+    """Return an object's name, which may be any one line of text."""
+    if not isinstance(name, str):
+        raise BadInput(f"An object's name must be text, not {type(name).__name__}.")
+    if len(name) > MAX_NAME_LENGTH:
+        raise BadInput(f"A name has at most {MAX_NAME_LENGTH} characters, not {len(name)}. Shorten it.")
+    if not name.strip():
+        raise BadInput("The name is empty. Give the object a name.")
+    if any(unicodedata.category(character) in ("Cc", "Cs") for character in name):
+        raise BadInput(f"The name {name!r} holds a control character or is not valid Unicode. Retype it.")
+    return name

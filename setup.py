@@ -1,0 +1,36 @@
+"""Installs the ROS-free core and the `objrec` command with pip. colcon uses CMakeLists.txt instead.
+
+The metadata is here and not in pyproject.toml because Ubuntu 22.04's setuptools cannot read it there.
+"""
+
+from pathlib import Path
+
+from setuptools import find_packages, setup
+
+setup(
+    name="objrec_ros",
+    version="0.1.0",
+    description="Show a robot an object once; it then reports what it sees, where, and how sure it is.",
+    long_description=Path("README.md").read_text("utf-8") if Path("README.md").exists() else "",
+    long_description_content_type="text/markdown",
+    license="BSD-3-Clause",
+    python_requires=">=3.10",
+    packages=find_packages(include=["objrec_ros*"], exclude=["objrec_ros.node*"]),
+    package_data={"": ["*.npz", "*.json", "py.typed"]},
+    # Each floor is what Ubuntu 22.04 ships, so that pip leaves a distribution's packages alone.
+    install_requires=[
+        "numba>=0.55",
+        "numpy>=1.21",
+        "opencv-python-headless>=4.5.4",
+        "pillow>=9.0",
+        "pyyaml>=5.4",
+        "scipy>=1.8",
+        "threadpoolctl>=3.1",
+        "tqdm>=4.57",
+    ],
+    extras_require={
+        "test": ["hypothesis", "pytest", "scikit-image"],
+        "lint": ["import-linter", "mypy", "ruff"],
+    },
+    entry_points={"console_scripts": ["objrec = objrec_ros.cli.main:main"]},
+)

@@ -1,0 +1,14 @@
+"""Settings and fixtures that all tests share."""
+
+import pytest
+from hypothesis import settings
+
+# The same examples on every run, and no deadline: the first call of a kernel loads it.
+settings.register_profile("repeatable", derandomize=True, database=None, deadline=None, max_examples=40)
+settings.load_profile("repeatable")
+
+
+@pytest.fixture(autouse=True)
+def private_ros_home(tmp_path, monkeypatch):
+    """Keep every test, and every process that it starts, away from the user's own library."""
+    monkeypatch.setenv("ROS_HOME", str(tmp_path / "ros_home"))
