@@ -30,7 +30,7 @@ setup(
     ],
     extras_require={
         "test": ["hypothesis", "pytest", "scikit-image"],
-        "lint": ["import-linter", "mypy", "ruff"],
+        "lint": ["import-linter>=2.18", "mypy", "ruff"],
     },
     entry_points={"console_scripts": ["objrec = objrec_ros.cli.main:main"]},
 )

@@ -1,0 +1,42 @@
+"""The tables of a library. Every later release must open files that were made with these."""
+
+APPLICATION_ID = int.from_bytes(b"OBJR", "big")
+FORMAT = 1
+
+# AUTOINCREMENT keeps SQLite from ever giving out a number twice.
+TABLES = (
+    # Durable: what the user taught.
+    """CREATE TABLE objects (
+        id INTEGER PRIMARY KEY,
+        name TEXT NOT NULL UNIQUE,
+        frame TEXT NOT NULL)""",
+    """CREATE TABLE examples (
+        id INTEGER PRIMARY KEY AUTOINCREMENT,
+        object INTEGER NOT NULL REFERENCES objects ON DELETE CASCADE,
+        facts TEXT NOT NULL,
+        mask BLOB NOT NULL,
+        pixels BLOB NOT NULL,
+        depth BLOB)""",
+    "CREATE INDEX examples_of ON examples (object)",
+    "CREATE TABLE surroundings (id INTEGER PRIMARY KEY, pixels BLOB NOT NULL)",
+    # The last change to each name, so that other processes reload only that. '' is the surroundings.
+    "CREATE TABLE changes (revision INTEGER PRIMARY KEY AUTOINCREMENT, name TEXT NOT NULL UNIQUE)",
+    # Cache: what was learned from it, by the algorithm that `version` names.
+    """CREATE TABLE learned (
+        object INTEGER PRIMARY KEY REFERENCES objects ON DELETE CASCADE,
+        version TEXT NOT NULL,
+        summary TEXT NOT NULL)""",
+    """CREATE TABLE views (
+        key INTEGER PRIMARY KEY AUTOINCREMENT,
+        object INTEGER NOT NULL REFERENCES objects ON DELETE CASCADE,
+        position INTEGER NOT NULL,
+        keys BLOB NOT NULL,
+        view BLOB NOT NULL)""",
+    "CREATE INDEX views_of ON views (object, position)",
+    """CREATE TABLE shapes (
+        object INTEGER NOT NULL REFERENCES objects ON DELETE CASCADE,
+        part INTEGER NOT NULL,
+        shape BLOB NOT NULL,
+        PRIMARY KEY (object, part))""",
+    "CREATE TABLE milieu (version TEXT NOT NULL, milieu BLOB NOT NULL)",
+)
