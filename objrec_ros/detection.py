@@ -1,0 +1,73 @@
+"""What recognition reports."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import expit
+
+from objrec_ros.arrays import Floats
+from objrec_ros.geometry.homography import local_scale, transform
+from objrec_ros.search.match import Match
+
+
+@dataclass(frozen=True, eq=False)
+class Detection:
+    """One instance of a taught object: the fields of `Detection.msg`, and `log_odds`."""
+
+    name: str
+    probability: float  # that this object is really here
+    log_odds: float  # its logit, which still ranks where the probability rounds to 1
+    visible_fraction: float  # neither hidden nor outside the image
+
+    outline: Floats  # (N, 2) pixels round the whole object, hidden parts too
+    example_id: int  # the taught example that the next five fields refer to
+    center_x: float
+    center_y: float
+    angle: float  # radians turned since that example, counter-clockwise on the screen
+    scale: float  # 1 is the size in that example
+    homography: Floats  # (3, 3) from the pixels passed to `learn` to this image
+
+    has_position: bool = False  # False without a camera or a metric size
+    has_orientation: bool = False  # False if it may be 30 degrees off, symmetries aside
+    pose: Floats | None = None  # (4, 4) camera-from-object, in metres
+    covariance: Floats | None = None  # (6, 6): x, y, z, then turns about the camera's axes
+    box_center: tuple[float, float, float] = (0.0, 0.0, 0.0)  # in the object's frame
+    box_size: tuple[float, float, float] = (0.0, 0.0, 0.0)
+
+    id: int = 0  # a Tracker follows the instance with it; 0 from `recognize`
+    child_frame_id: str = ""  # the node names its TF frame
+
+
+@dataclass(frozen=True, eq=False)
+class Sighting:
+    """A detection, and the match behind it."""
+
+    match: Match
+    detection: Detection
+    # (weight, pose, covariance) of each pose that fits, best first. The weights sum to 1.
+    poses: tuple[tuple[float, Floats, Floats], ...] = ()
+
+
+def detection_in_image(match: Match) -> Detection:
+    """Describe a match by where the middle of the taught region went, and how it turned and grew."""
+    homography = match.homography / match.homography[2, 2]
+    taught = transform(np.linalg.inv(homography), match.outline)
+    middle = (taught.min(axis=0) + taught.max(axis=0)) / 2
+    centre, right, below = transform(homography, middle + np.array([[0, 0], [1e-3, 0], [0, 1e-3]]))
+    (xx, yx), (xy, yy) = right - centre, below - centre
+    return Detection(
+        name=match.name,
+        probability=float(expit(match.log_odds)),
+        log_odds=float(match.log_odds),
+        visible_fraction=float(match.visible_fraction),
+        outline=match.outline,
+        example_id=int(match.example_id),
+        center_x=float(centre[0]),
+        center_y=float(centre[1]),
+        angle=math.atan2(xy - yx, xx + yy),  # of the nearest rotation; y points down
+        scale=local_scale(homography, *middle),
+        homography=homography,
+    )

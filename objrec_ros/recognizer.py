@@ -1,0 +1,254 @@
+"""The public API: teach objects, and find them."""
+
+from __future__ import annotations
+
+import dataclasses
+import os
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import nullcontext
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+from scipy.special import logit
+
+from objrec_ros.arrays import Array, Floats
+from objrec_ros.detection import Detection, Sighting, detection_in_image
+from objrec_ros.errors import BadInput, UnknownObject
+from objrec_ros.features.frame import Frame
+from objrec_ros.geometry.camera import Camera
+from objrec_ros.geometry.depth import to_metres
+from objrec_ros.learning.advice import advise
+from objrec_ros.learning.clustering import match_example
+from objrec_ros.learning.teaching import Roi, make_example
+from objrec_ros.library import KnownObject, Library
+from objrec_ros.limits import check_image, check_name
+from objrec_ros.model.example import Example
+from objrec_ros.search.catalogue import Catalogue
+from objrec_ros.search.match import Hint, Match
+from objrec_ros.search.search import explain, search
+from objrec_ros.search.warmup import warm_up
+from objrec_ros.workers import Workers
+
+_FLOORS = (-15.0, -5.0)  # log odds: weaker matches than the user wants still compete for their place
+_SMALLEST_SIZE = 64  # pixels
+
+
+@dataclass(frozen=True, eq=False)
+class LearnReport:
+    """What came of teaching one example."""
+
+    example_id: int  # 0 if it was not stored
+    outline: Floats  # (N, 2) pixels round what was taken to be the object
+    advice: list[str]
+    novel: bool  # whether it showed anything that the object's other examples do not
+
+
+class Recognizer:
+    """A library of objects, and the search for them. Any thread may call any method.
+
+    Args:
+        path: The library file, which is opened or created. Without one, nothing outlives this object.
+        threads: The most cores to use. Results do not depend on it.
+        max_image_size: Longer pictures are searched at this size. Results are in their own pixels.
+    """
+
+    def __init__(
+        self, path: str | os.PathLike[str] | None = None, *, threads: int = 2, max_image_size: int = 1280
+    ) -> None:
+        if max_image_size < _SMALLEST_SIZE:
+            raise BadInput(f"max_image_size must be {_SMALLEST_SIZE} pixels or more, not {max_image_size}.")
+        self.max_image_size = max_image_size
+        self.workers = Workers(threads)
+        self.library = Library(path, self.workers)
+
+    @property
+    def objects(self) -> Mapping[str, KnownObject]:
+        """The taught objects, by name."""
+        return self.library.snapshot().objects
+
+    @property
+    def catalogue(self) -> Catalogue:
+        """The views of all objects, as they are now."""
+        return self.library.snapshot().catalogue
+
+    def examples(self, name: str) -> Iterator[Example]:
+        """Yield an object's examples, oldest first."""
+        return map(self.library.store.example, self.library.snapshot().known(name).example_ids)
+
+    def learn(
+        self,
+        name: str,
+        image: Array,
+        mask: Array | None = None,
+        roi: Roi | None = None,
+        width: float | None = None,
+        depth: Array | None = None,
+        camera: Camera | None = None,
+        pose: Array | None = None,
+        *,
+        replace: bool = False,
+        dry_run: bool = False,
+        if_novel: bool = False,
+    ) -> LearnReport:
+        """Add one example of an object. It is on the disk, and is searched for, when this returns.
+
+        Args:
+            name: A known name adds to that object.
+            image: (H, W, 3) BGR or (H, W) grey, uint8. Without `mask` or `roi` all of it is the object.
+            mask: (H, W), non-zero on the object.
+            roi: (x, y, w, h) round the object, or "auto" for the object in the middle.
+            width: Metres from the object's left to its right end in this picture.
+            depth: (H, W) uint16 millimetres or float metres, registered to the image.
+            camera: The calibration of this picture.
+            pose: (4, 4) camera-from-object, which sets the object's frame.
+            replace: Drop the object's earlier examples, but keep its frame.
+            dry_run: Only report what would be learned.
+            if_novel: Store the example only if it shows something new.
+        """
+        check_name(name)
+        example = make_example(image, mask=mask, roi=roi, width=width, depth=depth, camera=camera, pose=pose)
+        return self.add(name, example, replace=replace, dry_run=dry_run, if_novel=if_novel)
+
+    def add(
+        self,
+        name: str,
+        example: Example,
+        *,
+        replace: bool = False,
+        dry_run: bool = False,
+        if_novel: bool = False,
+    ) -> LearnReport:
+        """Do what `learn` does, with an example whose region is already resolved."""
+        check_name(name)
+        warm_up()
+        with nullcontext(self.library.snapshot()) if dry_run else self.library.changing() as known:
+            example = dataclasses.replace(example, id=self.library.store.next_example_id())
+            draft = self.library.draft(name)
+            if replace:
+                draft.relearn([])
+            others = draft.views
+            placement = draft.add(example)
+            unlike = bool(others) and placement.joined is None
+            unlike = unlike and all(m.log_odds < 0 for m in match_example(example, others, self.workers))
+            has_size = any(draft.summary.get("box_size", ()))
+            advice = advise(name, example, known.catalogue, self.workers, unlike=unlike, has_size=has_size)
+            stored = not dry_run and (placement.novel or not if_novel)
+            if stored:
+                draft.save()
+        return LearnReport(example.id if stored else 0, _outline(example), advice, placement.novel)
+
+    def recognize(
+        self,
+        image: Array,
+        camera: Camera | None = None,
+        depth: Array | None = None,
+        min_probability: float = 0.5,
+        only: Collection[str] | None = None,
+    ) -> list[Detection]:
+        """Find every instance of a taught object in `image`, most probable first.
+
+        Args:
+            image: (H, W, 3) BGR or (H, W) grey, uint8.
+            camera: Its calibration. Without one there is no pose.
+            depth: (H, W) uint16 millimetres or float metres, registered to the image.
+            min_probability: Report nothing less probable.
+            only: Look for these objects alone.
+        """
+        if only is not None:
+            known = self.library.snapshot()
+            only = {known.known(name).name for name in ([only] if isinstance(only, str) else only)}
+        sightings = self.observe(image, camera, depth, sought=only, min_probability=min_probability)
+        return [sighting.detection for sighting in sightings]
+
+    def observe(
+        self,
+        image: Array,
+        camera: Camera | None = None,
+        depth: Array | None = None,
+        *,
+        sought: Collection[str] | None = None,
+        hints: Sequence[Hint] = (),
+        min_probability: float = 0.5,
+    ) -> list[Sighting]:
+        """Do what `recognize` does: align the `hints`, and look afresh for the `sought` objects."""
+        if not 0 <= min_probability <= 1:
+            raise BadInput(f"min_probability lies between 0 and 1, not {min_probability}.")
+        frame, known = self._frame(image), self.library.snapshot()
+        if camera is not None and not isinstance(camera, Camera):
+            raise BadInput(f"camera must be a Camera, not {type(camera).__name__}: use Camera(k, size).")
+        camera = None if camera is None else camera.for_image(image.shape)
+        depth = None if depth is None else to_metres(depth, image.shape)
+        floor = float(np.clip(logit(min_probability), *_FLOORS))
+        matches = search(frame, known.catalogue, sought=sought, hints=hints, milieu=known.milieu, floor=floor)
+        sightings = [Sighting(match, detection_in_image(match)) for match in matches]
+        return [sighting for sighting in sightings if sighting.detection.probability >= min_probability]
+
+    def explain(self, image: Array) -> list[Match]:
+        """Return what was found with its evidence, then the best failed attempt at each other object."""
+        known = self.library.snapshot()
+        return explain(self._frame(image), known.catalogue, known.milieu)
+
+    def forget(self, name: str, example_id: int | None = None) -> None:
+        """Remove an object, or one of its examples. The object goes with its last example."""
+        if example_id:
+            warm_up()
+        with self.library.changing() as known:
+            ids = known.known(name).example_ids
+            if example_id and example_id not in ids:
+                raise UnknownObject(f"{name!r} has no example {example_id}. List the objects to see its ids.")
+            draft = self.library.draft(name)
+            draft.relearn([each for each in ids if each != example_id] if example_id else [])
+            draft.save()
+
+    def edit(
+        self,
+        name: str,
+        *,
+        new_name: str | None = None,
+        width: float | None = None,
+        origin: Array | None = None,
+    ) -> None:
+        """Rename an object, give its oldest example a `width`, or move its frame.
+
+        `origin` is the new frame in the present one, as a (4, 4) transform in metres.
+        """
+        if width is not None or origin is not None:
+            raise NotImplementedError
+        with self.library.changing() as known:
+            draft = self.library.draft(known.known(name).name)
+            if new_name not in (None, name):
+                if check_name(new_name) in known.objects:
+                    raise BadInput(f"Another object is called {new_name!r}. Choose another name.")
+                draft.rename(check_name(new_name))
+            draft.save()
+
+    def adapt(self, images: Iterable[Array]) -> int:
+        """Learn what the robot's surroundings look like, from frames that hold no taught object.
+
+        They replace those of an earlier call, and none at all undoes it. Returns their number.
+        """
+        if isinstance(images, np.ndarray) and images.ndim < 4:  # its rows would pass for grey frames
+            raise BadInput("adapt takes a list of images, not one image.")
+        return self.library.adapt(images)
+
+    def close(self) -> None:
+        """Release the file. Nothing needs saving."""
+        self.library.store.close()
+
+    def __enter__(self) -> Recognizer:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def _frame(self, image: Array) -> Frame:
+        picture = check_image(image)
+        warm_up()
+        return Frame(picture, self.workers, self.max_image_size)
+
+
+def _outline(example: Example) -> Floats:
+    contours = cv2.findContours(example.mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
+    whole = contours[0] if len(contours) == 1 else cv2.convexHull(np.concatenate(contours))
+    return cv2.approxPolyDP(whole, 1.0, closed=True).reshape(-1, 2) + np.array(example.offset, float)
