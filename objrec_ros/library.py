@@ -5,9 +5,10 @@ from __future__ import annotations
 import logging
 import os
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cache, partial
 from types import MappingProxyType
 
 from objrec_ros.arrays import Bytes
@@ -15,7 +16,9 @@ from objrec_ros.draft import Draft
 from objrec_ros.errors import BadInput, LibraryError, UnknownObject
 from objrec_ros.features.frame import Frame
 from objrec_ros.limits import MAX_SURROUNDINGS, check_image, check_name
+from objrec_ros.model.anchor import anchors_in
 from objrec_ros.model.milieu import Milieu
+from objrec_ros.model.surface import Shape, Surface, frame_record
 from objrec_ros.model.view import CACHE_VERSION, View, ViewKeys
 from objrec_ros.progress import progress
 from objrec_ros.search.adaptation import fit_milieu
@@ -45,6 +48,7 @@ class Snapshot:
 
     revision: int
     objects: MappingProxyType[str, KnownObject]
+    shapes: dict[str, Callable[[], Shape]]  # each is read when first needed, so it may be newer, or empty
     catalogue: Catalogue
     milieu: Milieu
 
@@ -59,8 +63,9 @@ class Library:
 
     def __init__(self, path: str | os.PathLike[str] | None, workers: Workers) -> None:
         self.store, self._workers = Store(path), workers
-        self._snapshot = Snapshot(0, MappingProxyType({}), Catalogue(self._load_view), Milieu())
+        self._snapshot = Snapshot(0, MappingProxyType({}), {}, Catalogue(self._load_view), Milieu())
         self._updating = threading.Lock()
+        self._draft: Draft | None = None  # the latest
         self._is_copy = False
         try:
             self._refresh_cache()
@@ -77,7 +82,10 @@ class Library:
             return self._snapshot
 
     def draft(self, name: str) -> Draft:
-        return Draft(self.store, name, self.snapshot().catalogue.view, self._workers)
+        known = self.snapshot()
+        surfaces = known.shapes[name]().surfaces if name in known.shapes else {}
+        self._draft = draft = Draft(self.store, name, surfaces, known.catalogue.view, self._workers)
+        return draft
 
     @contextmanager
     def changing(self) -> Iterator[Snapshot]:
@@ -108,8 +116,19 @@ class Library:
     def _load_view(self, key: int) -> View:
         return View.from_bytes(self.store.view(key))
 
+    def _load_shape(self, name: str) -> Shape:
+        drafted = self._draft.surfaces if self._draft else {}
+        with self.store.reading():
+            entry, frame = self.store.entry(name), self.store.frame(name)
+            if entry is None:
+                return Shape({})
+            if entry.example_ids == tuple(drafted) and frame == frame_record(drafted):
+                return Shape(drafted)  # or each example taught would read all the earlier ones again
+            packed, anchors = self.store.shapes(name), anchors_in(frame, entry.example_ids)
+        return Shape({key: Surface.from_bytes(packed[key], anchor) for key, anchor in anchors.items()})
+
     def _advanced(self, old: Snapshot, revision: int, names: list[str]) -> Snapshot:
-        objects, milieu = old.objects.copy(), old.milieu
+        objects, shapes, milieu = old.objects.copy(), old.shapes.copy(), old.milieu
         before: set[int] = set()
         after: dict[int, str] = {}
         for name in names:
@@ -118,16 +137,18 @@ class Library:
                 milieu = Milieu() if fitted is None else Milieu.from_bytes(fitted)
                 continue
             if objects.pop(name, None):
+                del shapes[name]
                 before.update(old.catalogue.keys_of(name))
             if entry := self.store.entry(name):
                 objects[name] = self._described(name, entry)
+                shapes[name] = cache(partial(self._load_shape, name))
                 after.update(dict.fromkeys(entry.view_keys, name))
         added = (
             (key, after[key], ViewKeys.from_bytes(self.store.view_keys(key)))
             for key in sorted(after.keys() - before)
         )
         catalogue = old.catalogue.changed(added, sorted(before - after.keys()))
-        return Snapshot(revision, MappingProxyType(objects), catalogue, milieu)
+        return Snapshot(revision, MappingProxyType(objects), shapes, catalogue, milieu)
 
     def _described(self, name: str, entry: Entry) -> KnownObject:
         if entry.version != CACHE_VERSION:
@@ -156,8 +177,8 @@ class Library:
             with self.store.reserved():
                 entry = self.store.entry(name)
                 if entry and entry.version != CACHE_VERSION:  # unless another process got there first
-                    draft = Draft(self.store, name, self._load_view, self._workers)
-                    draft.relearn(entry.example_ids)
+                    draft = Draft(self.store, name, {}, self._load_view, self._workers)
+                    draft.rebuild(entry.example_ids, self.store.frame(name))
                     draft.save()
         if self.store.has_surroundings() and self.store.milieu(CACHE_VERSION) is None:
             with self.store.reserved():

@@ -10,17 +10,16 @@ from dataclasses import dataclass
 
 import cv2
 import numpy as np
-from scipy.special import logit
+from scipy.special import expit, logit
 
 from objrec_ros.arrays import Array, Floats
-from objrec_ros.detection import Detection, Sighting, detection_in_image
+from objrec_ros.detection import Detection, Sighting, sight
 from objrec_ros.errors import BadInput, UnknownObject
 from objrec_ros.features.frame import Frame
 from objrec_ros.geometry.camera import Camera
 from objrec_ros.geometry.depth import to_metres
 from objrec_ros.learning.advice import advise
-from objrec_ros.learning.clustering import match_example
-from objrec_ros.learning.teaching import Roi, make_example
+from objrec_ros.learning.teaching import Roi, _checked_pose, _checked_width, make_example
 from objrec_ros.library import KnownObject, Library
 from objrec_ros.limits import check_image, check_name
 from objrec_ros.model.example import Example
@@ -125,18 +124,16 @@ class Recognizer:
         with nullcontext(self.library.snapshot()) if dry_run else self.library.changing() as known:
             example = dataclasses.replace(example, id=self.library.store.next_example_id())
             draft = self.library.draft(name)
-            if replace:
-                draft.relearn([])
-            others = draft.views
-            placement = draft.add(example)
-            unlike = bool(others) and placement.joined is None
-            unlike = unlike and all(m.log_odds < 0 for m in match_example(example, others, self.workers))
-            has_size = any(draft.summary.get("box_size", ()))
-            advice = advise(name, example, known.catalogue, self.workers, unlike=unlike, has_size=has_size)
-            stored = not dry_run and (placement.novel or not if_novel)
+            lesson = draft.add(example, replace=replace)
+            advice = advise(
+                name, example, known.catalogue, self.workers, unlike=lesson.unlike, has_size=draft.has_size
+            )
+            stored = not dry_run and (lesson.novel or not if_novel)
             if stored:
                 draft.save()
-        return LearnReport(example.id if stored else 0, _outline(example), advice, placement.novel)
+        return LearnReport(
+            example.id if stored else 0, _outline(example), advice + lesson.advice, lesson.novel
+        )
 
     def recognize(
         self,
@@ -181,7 +178,12 @@ class Recognizer:
         depth = None if depth is None else to_metres(depth, image.shape)
         floor = float(np.clip(logit(min_probability), *_FLOORS))
         matches = search(frame, known.catalogue, sought=sought, hints=hints, milieu=known.milieu, floor=floor)
-        sightings = [Sighting(match, detection_in_image(match)) for match in matches]
+        sightings = [
+            sight(match, known, camera, depth)
+            for match in matches
+            if expit(match.log_odds) >= min_probability
+        ]
+        sightings.sort(key=lambda sighting: -sighting.detection.log_odds)  # a wrong size lowers them
         return [sighting for sighting in sightings if sighting.detection.probability >= min_probability]
 
     def explain(self, image: Array) -> list[Match]:
@@ -198,7 +200,7 @@ class Recognizer:
             if example_id and example_id not in ids:
                 raise UnknownObject(f"{name!r} has no example {example_id}. List the objects to see its ids.")
             draft = self.library.draft(name)
-            draft.relearn([each for each in ids if each != example_id] if example_id else [])
+            draft.keep([each for each in ids if each != example_id] if example_id else [])
             draft.save()
 
     def edit(
@@ -213,10 +215,13 @@ class Recognizer:
 
         `origin` is the new frame in the present one, as a (4, 4) transform in metres.
         """
-        if width is not None or origin is not None:
-            raise NotImplementedError
+        width, origin = _checked_width(width), _checked_pose(origin, True)  # type: ignore[arg-type]
         with self.library.changing() as known:
             draft = self.library.draft(known.known(name).name)
+            if width is not None:
+                draft.resize(width)
+            if origin is not None:
+                draft.move_origin(origin)
             if new_name not in (None, name):
                 if check_name(new_name) in known.objects:
                     raise BadInput(f"Another object is called {new_name!r}. Choose another name.")

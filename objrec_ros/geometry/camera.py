@@ -14,6 +14,7 @@ from objrec_ros.errors import BadInput
 _COEFFICIENTS = {"plumb_bob": 5, "rational_polynomial": 8, "equidistant": 4}
 _FOV_FOCAL_ERROR = 0.1  # data sheets round a field of view, and drivers crop it
 _EYE, _ZERO = np.eye(3), np.zeros(3)
+_STEPS = np.array([[[0, 0]], [[1, 0]], [[0, 1]]])
 # The default of five iterations is pixels off in the corners of a wide lens. OpenCV 5 merged the two calls.
 _undistort = getattr(cv2, "undistortPointsIter", cv2.undistortPoints)
 _CONVERGED = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 100, 1e-8)
@@ -93,6 +94,13 @@ class Camera:
             straight = _undistort(bent, _EYE, self.distortion, R=None, P=None, criteria=_CONVERGED)
         rays[:, :2] = straight.reshape(-1, 2)
         return rays
+
+    def magnification(self, pixels: Floats) -> Floats:
+        """Return how far each of (N, 2) pixels moves with its ray's x and y: (N, 2, 2), or (2, 2) for all."""
+        if self.is_pinhole:
+            return self.k[:2, :2]
+        here, right, below = self.rays(pixels + _STEPS)[:, :2].reshape(3, -1, 2)
+        return np.linalg.inv(np.stack([right - here, below - here], axis=2))
 
     def resized(self, size: tuple[int, int]) -> Camera:
         """Return this camera for its images scaled to `size`."""

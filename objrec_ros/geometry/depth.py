@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import cv2
 import numpy as np
 
 from objrec_ros.arrays import Array, Floats
 from objrec_ros.errors import BadInput
 
+SENSOR_BIAS = 0.005  # of a distance: the error that no averaging removes
 _FARTHEST = 100.0  # metres: a float image that is typically beyond this holds millimetres
 
 
@@ -34,3 +36,9 @@ def to_metres(depth: Array, shape: tuple[int, ...]) -> Floats:
             "If those are millimetres, scale them by 0.001."
         )
     return metres
+
+
+def read_at(depth: Floats, pixels: Floats) -> Floats:
+    """Return the depth at (N, 2) pixels, NaN outside. Not blended: that would mix across edges."""
+    places = pixels.astype(np.float32)[None]
+    return cv2.remap(depth, places, None, cv2.INTER_NEAREST, borderValue=np.nan)[0].astype(float)

@@ -1,0 +1,95 @@
+import json
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import scenes
+from objrec_ros.errors import BadInput
+from objrec_ros.geometry.camera import Camera
+from objrec_ros.geometry.depth import to_metres
+from objrec_ros.geometry.transforms import difference, inverse, lever, moved, rigid, turn_between, unit
+from scenes import CAMERA, VGA
+
+PLUMB_BOB = Camera(CAMERA.k, VGA, [-0.3, 0.1, 0, 0, 0])
+RATIONAL = Camera(CAMERA.k, VGA, [0.5, 0, 0, 0, 0, 0.8, 0, 0], "rational_polynomial")
+FISHEYE = Camera([[300, 0, 320], [0, 300, 240], [0, 0, 1]], VGA, [0, 0, 0, 0], "fisheye")
+cameras = st.sampled_from([CAMERA, PLUMB_BOB, RATIONAL, FISHEYE])
+pixels = st.tuples(st.floats(0, 639), st.floats(0, 479))
+triples = st.tuples(*[st.floats(-1, 1)] * 3).map(np.array)
+
+
+@pytest.mark.parametrize(
+    "camera, point, pixel",
+    [
+        (CAMERA, (0.4, 0.3, 1), (520, 390)),
+        (PLUMB_BOB, (0.4, 0.3, 1), (506.25, 379.69)),
+        (RATIONAL, (0.4, 0.3, 1), (507.5, 380.63)),
+        (FISHEYE, (1, 0, 1), (555.62, 240)),
+    ],
+)
+def test_each_lens_projects_as_ros_does(camera, point, pixel):
+    assert camera.project(point)[0] == pytest.approx(pixel, abs=0.01)
+
+
+@given(cameras, pixels)
+def test_a_ray_projects_to_its_pixel(camera, pixel):
+    assert camera.project(2 * camera.rays(pixel))[0] == pytest.approx(pixel, abs=1e-3)
+
+
+@given(cameras, pixels)
+def test_a_halved_image_shows_the_same_rays(camera, pixel):
+    halved = camera.for_image((240, 320, 3))
+    assert halved.rays((np.array(pixel) - 0.5) / 2) == pytest.approx(camera.rays(pixel), abs=1e-6)
+
+
+@given(cameras)
+def test_a_camera_survives_json(camera):
+    assert Camera.from_dict(json.loads(json.dumps(camera.to_dict()))) == camera
+
+
+@pytest.mark.parametrize(
+    "make, cause",
+    [
+        (lambda: Camera(np.zeros(9), VGA), "uncalibrated"),
+        (lambda: Camera(CAMERA.k * [np.nan, 1, 1], VGA), "uncalibrated"),
+        (lambda: Camera(CAMERA.k.T, VGA), "transposed"),
+        (lambda: Camera([500, 500], VGA), "3x3"),
+        (lambda: Camera(CAMERA.k, VGA, [0.1], "double_sphere"), "double_sphere"),
+        (lambda: Camera(CAMERA.k, VGA, [0.1] * 8), "5 finite"),
+        (lambda: Camera.from_fov(180, VGA), "field of view"),
+        (lambda: CAMERA.for_image((720, 1280)), "1280x720"),
+        (lambda: to_metres(np.full((4, 4), 750.0), (4, 4)), "millimetres"),
+        (lambda: to_metres(np.ones((4, 4), np.uint8), (4, 4)), "uint16"),
+        (lambda: to_metres(np.ones((4, 4)), (4, 5)), "registered"),
+    ],
+)
+def test_bad_calibration_and_depth_are_refused_by_cause(make, cause):
+    with pytest.raises(BadInput, match=cause):
+        make()
+
+
+@pytest.mark.parametrize("depth", [np.uint16([[750, 0]]), np.array([[750, 0]], ">u2"), [[0.75, -np.inf]]])
+def test_depth_comes_in_millimetres_or_metres(depth):
+    np.testing.assert_allclose(to_metres(depth, (1, 2, 3)), [[0.75, np.nan]], rtol=1e-6)
+
+
+@given(triples, triples, triples)
+def test_a_change_of_pose_is_recovered(degrees, shift, turn):
+    start, change = scenes.pose(degrees=180 * degrees), np.r_[shift, turn]
+    assert difference(moved(start, change), start) == pytest.approx(change, abs=1e-9)
+    assert inverse(start) @ start == pytest.approx(np.eye(4), abs=1e-12)
+
+
+@given(triples, triples)
+def test_a_lever_carries_a_small_turn_to_another_point(arm, turn):
+    start, offset, change = np.eye(4), rigid(np.eye(3), arm), np.r_[0, 0, 0, 1e-4 * turn]
+    assert difference(moved(start, change) @ offset, offset) == pytest.approx(lever(arm) @ change, abs=1e-7)
+
+
+@given(triples, triples)
+def test_the_turn_between_two_directions_is_a_rotation(a, b):
+    start, end = unit(a + np.array([0, 0, 2])), unit(b + np.array([2, 0, 0]))
+    turn = turn_between(start, end)
+    assert turn @ start == pytest.approx(end) and turn @ turn.T == pytest.approx(np.eye(3), abs=1e-9)
