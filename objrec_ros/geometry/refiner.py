@@ -21,6 +21,7 @@ _NOISE = np.array([1.0, 1.0, 0.005])  # expected, before the residuals tell bett
 _TAILS = np.array([3.0, 3.0, 1.0])  # degrees of freedom of Student's t; depth also shows walls and hands
 # Neighbouring measurements share their errors: however many there are, they count as at most this many.
 _INDEPENDENT = np.array([40.0, 20.0, 30.0])
+_NARROW = 1.5  # how much Student's t understates the variance of what is really Gaussian
 _IMAGINED = 4  # residuals of the expected size, which keep a handful of points from claiming a perfect fit
 
 
@@ -103,7 +104,7 @@ def _descend(
         counts[_kind(whitening, i)] += 1
     counts[2] = len(probes)
     for kind in range(3):
-        share[kind] = 1 / (1 + counts[kind] / independent[kind])
+        share[kind] = 1 / (_NARROW + counts[kind] / independent[kind])
         variance[kind] = expected_noise[kind] ** 2
     system, squares, step = np.empty((7, 8)), np.empty(3), np.empty(7)
     cost, converged = np.inf, False
