@@ -5,6 +5,9 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Literal
 
+import cv2
+import numpy as np
+
 from objrec_ros.arrays import Bytes, Floats
 from objrec_ros.geometry.camera import Camera
 
@@ -27,3 +30,9 @@ class Example:
     camera: Camera | None = None  # of the whole picture
     pose: Floats | None = None  # (4, 4) camera-from-object
     width: float | None = None  # metres, from the mask's left pixel edge to its right
+
+    def outline(self) -> Floats:
+        """Return (N, 2) example pixels round the region, or round all its parts."""
+        contours = cv2.findContours(self.mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
+        whole = contours[0] if len(contours) == 1 else cv2.convexHull(np.concatenate(contours))
+        return cv2.approxPolyDP(whole, 1.0, closed=True).reshape(-1, 2) + np.array(self.offset, float)

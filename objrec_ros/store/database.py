@@ -122,7 +122,8 @@ class Database:
     def _vet(self, connection: sqlite3.Connection) -> bool:
         """Refuse a foreign, newer or damaged file. Return whether it is still empty."""
         size = _pragma(connection, "page_count") * _pragma(connection, "page_size")
-        if self.path is not None and self.path.stat().st_size not in range(size, 2**63 if size else 1):
+        on_disk = size if self.path is None else self.path.stat().st_size
+        if on_disk < size or (on_disk and not size):  # SQLite overlooks the loss of part of a page
             raise Damage("it is cut short")
         if size == 0:
             return True
