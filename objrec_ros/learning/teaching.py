@@ -13,7 +13,8 @@ from objrec_ros.arrays import Array, Bytes, Floats
 from objrec_ros.errors import BadInput, NothingToLearn
 from objrec_ros.geometry.camera import Camera
 from objrec_ros.geometry.depth import to_metres
-from objrec_ros.learning.region import Box, central_object, grown, object_in_box, window
+from objrec_ros.learning.region.boxes import Box, bounds, grown, window
+from objrec_ros.learning.region.choice import central_object, object_in_box
 from objrec_ros.limits import check_image
 from objrec_ros.model.example import Example
 
@@ -43,7 +44,11 @@ def make_example(
     image = check_image(image)
     size = image.shape[1], image.shape[0]
     metres = None if depth is None else to_metres(depth, image.shape)
-    camera, pose, width = _checked_camera(camera, image), _checked_pose(pose, camera), _checked_width(width)
+    camera, width = _checked_camera(camera, image), checked_width(width)
+    if pose is not None:
+        if camera is None:
+            raise BadInput("A pose needs the camera's calibration too. Give `camera`, or leave out `pose`.")
+        pose = checked_transform(pose)
     box = _checked_box(roi, size)
 
     kind: Literal["whole", "mask", "roi", "auto"]
@@ -54,11 +59,10 @@ def make_example(
     elif roi is not None:
         kind, region = "auto", central_object(image, metres)
     else:
-        kind, region = "whole", np.full(image.shape[:2], 255, np.uint8)
+        kind, region = "whole", np.ones(image.shape[:2], bool)
 
-    bounds = cv2.boundingRect(region)
-    crop = grown(bounds, _MARGIN, size, at_least=_LEAST_MARGIN)
-    pixels, region = image[window(crop)].copy(), region[window(crop)].copy()
+    crop = grown(bounds(region), _MARGIN, image.shape, at_least=_LEAST_MARGIN)
+    pixels, region = image[window(crop)].copy(), region[window(crop)] * np.uint8(255)
     _refuse_if_bare(pixels, region)
     cropped_depth = None if metres is None else metres[window(crop)].copy()
     return Example(0, pixels, crop[:2], size, region, kind, box, cropped_depth, camera, pose, width)
@@ -80,8 +84,8 @@ def _refuse_if_bare(pixels: Bytes, region: Bytes) -> None:
         )
 
 
-def _checked_mask(mask: Array, size: tuple[int, int], box: Box | None) -> Bytes:
-    """Return the mask as 0 and 255."""
+def _checked_mask(mask: Array, size: tuple[int, int], box: Box | None) -> Array:
+    """Return the mask as booleans."""
     mask = np.asarray(mask)
     if mask.dtype.kind not in "biuf" or mask.ndim not in (2, 3) or mask.shape[1::-1] != size:
         raise BadInput(
@@ -90,10 +94,10 @@ def _checked_mask(mask: Array, size: tuple[int, int], box: Box | None) -> Bytes:
         )
     if mask.dtype.kind == "f" and np.isnan(mask).any():
         raise BadInput("The mask holds NaN. Make it zero off the object and non-zero on it.")
-    on = mask != 0 if mask.ndim == 2 else mask[..., :3].any(axis=2)  # a fourth channel is opacity
-    region = np.zeros(on.shape, np.uint8)
+    on = mask != 0 if mask.ndim == 2 else np.asarray(mask[..., :3].any(axis=2))  # a fourth channel is opacity
+    region = np.zeros(on.shape, bool)
     inside = window(box or (0, 0, *size))
-    region[inside] = on[inside] * np.uint8(255)
+    region[inside] = on[inside]
     if not region.any():
         where = " inside the roi" if box else ""
         raise BadInput(f"The mask is zero everywhere{where}. Make it non-zero on the object.")
@@ -123,7 +127,8 @@ def _checked_box(roi: Roi | None, size: tuple[int, int]) -> Box | None:
     return left, top, right - left, bottom - top
 
 
-def _checked_width(width: float | None) -> float | None:
+def checked_width(width: float | None) -> float | None:
+    """Return a width in metres as a float."""
     if width is None:
         return None
     try:
@@ -143,18 +148,14 @@ def _checked_camera(camera: Camera | None, image: Bytes) -> Camera | None:
     return camera.for_image(image.shape)
 
 
-def _checked_pose(pose: Array | None, camera: Camera | None) -> Floats | None:
-    """Return the pose with its rotation made exact."""
-    if pose is None:
-        return None
-    if camera is None:
-        raise BadInput("A pose needs the camera's calibration too. Give `camera`, or leave out `pose`.")
+def checked_transform(transform: Array) -> Floats:
+    """Return a 4x4 rigid transform with its rotation made exact."""
     malformed = BadInput(
-        "A pose is a 4x4 camera-from-object matrix: a rotation, a translation in metres in the last "
-        "column, and a last row of 0, 0, 0, 1."
+        "A pose is a 4x4 matrix: a rotation, a translation in metres in the last column, "
+        "and a last row of 0, 0, 0, 1."
     )
     try:
-        matrix = np.array(pose, float)
+        matrix = np.array(transform, float)
     except (TypeError, ValueError, OverflowError):
         raise malformed from None
     if matrix.shape != (4, 4) or not np.isfinite(matrix).all() or not np.allclose(matrix[3], [0, 0, 0, 1]):

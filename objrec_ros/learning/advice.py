@@ -1,0 +1,96 @@
+"""What the user should know about an example that was accepted, in plain words."""
+
+from __future__ import annotations
+
+import math
+
+import cv2
+import numpy as np
+
+from objrec_ros.features.frame import Frame
+from objrec_ros.learning.region.boxes import bounds, shrunk
+from objrec_ros.model.example import Example
+from objrec_ros.search.catalogue import Catalogue
+from objrec_ros.search.search import search
+from objrec_ros.workers import Workers
+
+_SMALL = 56  # pixels: the side of a square of the region's area
+_WIDEST = 5.0  # metres
+_JUDGED_SIDE = 256  # pixels: about the size at which a view is described, so finer blur does no harm
+_BLURRED = 2.0  # pixels: standard deviation of the blur
+
+
+def advise(
+    name: str, example: Example, catalogue: Catalogue, workers: Workers, *, unlike: bool, has_size: bool
+) -> list[str]:
+    """Return a sentence or two on each weakness of `example`.
+
+    Args:
+        name: The object that it is an example of.
+        example: The example.
+        catalogue: The views known before it.
+        workers: The threads to search with.
+        unlike: Whether the object has other examples, and none of them matches this one.
+        has_size: Whether the object's size in metres is known, with this example.
+    """
+    advice = []
+    if (blur := _blur(example)) > _BLURRED:
+        advice.append(
+            f"The picture is blurred, over about {2 * blur:.0f} pixels. "
+            "Hold the object still, add light or check the focus, and teach it again."
+        )
+    if cv2.countNonZero(example.mask) < _SMALL**2:
+        _, _, w, h = bounds(example.mask)
+        advice.append(f"The object is small, {w}x{h} pixels. Teach it from closer, at 100 pixels or more.")
+    if (other := _look_alike(name, example, catalogue, workers)) is not None:
+        advice.append(
+            f"This is easily confused with {other!r}. Teach a side on which the two differ, "
+            "or use one name if they are the same thing."
+        )
+    if unlike:
+        advice.append(
+            f"This is unlike the other examples of {name!r}. That is fine for another side of it; "
+            "if it is another object, forget this example."
+        )
+    if example.width is not None and example.width > _WIDEST:
+        advice.append(
+            f"A width of {example.width:g} metres looks like millimetres or centimetres. "
+            f"If {example.width:g} mm was meant, edit the width to {example.width / 1000:g}."
+        )
+    if not has_size:
+        advice.append(
+            "The object has no metric size yet, so it gets a position only where the scene has depth. "
+            "Give its width in metres, or teach it with depth and a calibrated camera."
+        )
+    return advice
+
+
+def _blur(example: Example) -> float:
+    """Return the blur of the region's strongest edges, in the direction in which it is worst.
+
+    An edge blurred by s has a slope in proportion to 1 / s, so blurring it by a known amount more tells s.
+    """
+    pixels = shrunk(example.pixels, _JUDGED_SIDE)
+    grey = (pixels if pixels.ndim == 2 else cv2.cvtColor(pixels, cv2.COLOR_BGR2GRAY)).astype(np.float32)
+    near = cv2.dilate(shrunk(example.mask, _JUDGED_SIDE), np.ones((5, 5), np.uint8)) > 0
+    fine, coarse = 1.0, 2.5
+    blurs = []
+    for dx, dy in ((1, 0), (0, 1)):
+        slopes = [
+            np.abs(cv2.Sobel(cv2.GaussianBlur(grey, (0, 0), s), -1, dx, dy))[near] for s in (fine, coarse)
+        ]
+        sharp, soft = (float(np.partition(slope, -len(slope) // 200)[-len(slope) // 200]) for slope in slopes)
+        if sharp > 8:  # else no edge runs this way
+            ratio = max((sharp / max(soft, 1e-3)) ** 2, 1.05)
+            blurs.append(math.sqrt(max((coarse**2 - ratio * fine**2) / (ratio - 1), 0)))
+    return max(blurs, default=0.0)
+
+
+def _look_alike(name: str, example: Example, catalogue: Catalogue, workers: Workers) -> str | None:
+    """Return the other object that this one would be reported as, if any."""
+    pixels, mask = shrunk(example.pixels, _JUDGED_SIDE), shrunk(example.mask, _JUDGED_SIDE)
+    for match in search(Frame(pixels, workers), catalogue, floor=0.0):
+        claimed = cv2.fillPoly(np.zeros_like(mask), [np.rint(match.outline).astype(np.int32)], (255,))
+        if match.name != name and cv2.countNonZero(claimed & mask) > 0.5 * cv2.countNonZero(claimed | mask):
+            return match.name
+    return None
