@@ -18,14 +18,14 @@ Result = TypeVar("Result")
 class Workers:
     """`threads` threads, of which the caller's is one. Results never depend on their number."""
 
-    def __init__(self, threads: int = 2) -> None:
+    def __init__(self, threads: int = 2, *, limit_libraries: bool = True) -> None:
         if threads < 1:
             raise BadInput(f"threads must be 1 or more, not {threads}")
         self.threads = threads
         self._pool = ThreadPoolExecutor(max(threads - 1, 1), thread_name_prefix="objrec")
-        # Both limits hold for the whole process. Our matrices are too small to gain from BLAS threads.
-        cv2.setNumThreads(threads)
-        threadpool_limits(1, "blas")
+        if limit_libraries:  # for the whole process; our matrices are too small to gain from BLAS threads
+            cv2.setNumThreads(threads)
+            threadpool_limits(1, "blas")
 
     def map(self, function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
         """Apply `function` to each item, and return the results in order. Calls may nest."""
@@ -43,6 +43,9 @@ class Workers:
             if not helper.cancel():  # one that never started is not waited for
                 helper.result()
         return results
+
+
+CALLER = Workers(1, limit_libraries=False)  # does all work in the calling thread
 
 
 def chunks(count: int, size: int) -> list[slice]:

@@ -1,0 +1,75 @@
+"""What the fitting scripts share."""
+
+import argparse
+import json
+from pathlib import Path
+
+import cv2
+import numpy as np
+from scipy.cluster.vq import kmeans2
+from scipy.optimize import minimize
+from scipy.special import expit
+
+from objrec_ros import fitted
+from objrec_ros.features.descriptors import to_bytes
+
+
+def parser(description):
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("--data", type=Path, required=True, help="the folder of labelled sets")
+    return parser
+
+
+def unlabelled_pictures(data, posters):
+    """The milieu and some posters: pictures that are in no scene of any set."""
+    paths = sorted(data.glob("milieu/*.jpg")) + sorted(data.glob("distractors/*.jpg"))[-posters:]
+    return [cv2.imread(str(path)) for path in paths]
+
+
+def photographed(picture, rng, max_tilt):
+    """`picture` as another camera might see it, and the 2 × 3 map that took it there."""
+
+    def turn():
+        return cv2.getRotationMatrix2D((0, 0), rng.uniform(0, 360), 1)[:, :2]
+
+    linear = (
+        rng.uniform(0.45, 1) * turn() @ np.diag([1, np.cos(np.radians(rng.uniform(0, max_tilt)))]) @ turn()
+    )
+    centre = np.array(picture.shape[1::-1]) / 2
+    warp = np.c_[linear, centre - linear @ centre]
+    large = cv2.warpAffine(picture, 2 * warp + [0, 0, 0.5], picture.shape[1::-1] * np.array(2))
+    seen = cv2.GaussianBlur(cv2.resize(large, picture.shape[1::-1]), (0, 0), rng.uniform(0.3, 1.2))
+    seen = 255 * rng.uniform(0.5, 1.1) * (seen / 255) ** rng.uniform(0.6, 1.5) + rng.normal(0, 3, seen.shape)
+    _, jpeg = cv2.imencode(".jpg", seen.clip(0, 255).astype(np.uint8), [cv2.IMWRITE_JPEG_QUALITY, 80])
+    return cv2.imdecode(jpeg, cv2.IMREAD_COLOR), warp
+
+
+def fit_vocabulary(descriptors, branches, leaves):
+    """Two levels of k-means."""
+    points = descriptors.astype(np.float32)
+    top, branch = kmeans2(points, branches, 15, minit="points", seed=0)
+    below = [kmeans2(points[branch == b], leaves, 8, minit="points", seed=0)[0] for b in range(branches)]
+    return {"branches": to_bytes(top), "leaves": to_bytes(np.array(below))}
+
+
+def fit_logistic(terms, right, offset=0.0, weights=1.0, ridge=1e-3):
+    """Coefficients for the columns of `terms` that best predict `right`."""
+    scale = np.sqrt((terms**2).mean(0)) + 1e-9
+    scaled = terms / scale
+
+    def loss(w):
+        logit = scaled @ w + offset
+        value = np.sum(weights * (np.logaddexp(0, logit) - right * logit)) + ridge * w @ w
+        return value, scaled.T @ (weights * (expit(logit) - right)) + 2 * ridge * w
+
+    return minimize(loss, np.zeros(terms.shape[1]), jac=True, method="BFGS").x / scale
+
+
+def save_numbers(name, groups):
+    rounded = {group: {k: round(float(v), 4) for k, v in values.items()} for group, values in groups.items()}
+    (fitted.FOLDER / f"{name}.json").write_text(json.dumps(rounded, indent=2) + "\n")
+    print(json.dumps(rounded))
+
+
+def save_tables(name, **tables):
+    np.savez_compressed(fitted.FOLDER / f"{name}.npz", **tables)

@@ -1,0 +1,54 @@
+"""Colour as three logarithms, in which a change of exposure or white balance is a shift."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from objrec_ros.arrays import Array, Bytes, Floats
+from objrec_ros.kernel import kernel
+
+_DARK = 12  # grey levels added to each channel, so that noise in the dark is no colour
+
+
+@kernel
+def colour_at(picture: Array, x: float, y: float, reach: float) -> tuple[float, float, float]:
+    """Brightness, redness and blueness: the mean of five pixels of an (H, W, 1 or 3) picture."""
+    height, width, channels = picture.shape
+    blue = green = red = 5 * _DARK
+    for dx, dy in ((0, 0), (-1, -1), (1, -1), (-1, 1), (1, 1)):
+        column, row = clamped(x + dx * reach + 0.5, width), clamped(y + dy * reach + 0.5, height)
+        blue += picture[row, column, 0]
+        green += picture[row, column, channels // 2]
+        red += picture[row, column, channels - 1]
+    # Brightness has the weights of grey, so that grey and colour cameras agree on it.
+    brightness = np.float32(0.114 * blue + 0.587 * green + 0.299 * red)
+    return np.log(brightness), np.log(np.float32(red / green)), np.log(np.float32(blue / green))
+
+
+@kernel
+def clamped(position: float, size: int) -> int:
+    """An index from 0 to size - 1, whatever `position` is."""
+    return int(min(position, size - 1.0)) if position > 0 else 0
+
+
+@kernel
+def _colours_at(picture: Array, points: Array, reach: float, colours: Array) -> None:
+    for i in range(len(points)):
+        colours[i, 0], colours[i, 1], colours[i, 2] = colour_at(picture, points[i, 0], points[i, 1], reach)
+
+
+def with_channels(picture: Bytes) -> Bytes:
+    """A grey picture as (H, W, 1), so that one kernel serves both kinds."""
+    return picture.reshape(*picture.shape[:2], -1)
+
+
+def colours_at(picture: Bytes, points: Floats, reach: float) -> Array:
+    """(N, 3) float32 colours round (N, 2) points."""
+    colours = np.empty((len(points), 3), np.float32)
+    _colours_at(with_channels(picture), np.ascontiguousarray(points, float), float(reach), colours)
+    return colours
+
+
+def is_coloured(colours: Array) -> bool:
+    """False for a grey camera, also one that sends three equal channels."""
+    return bool(colours[:, 1:].any())

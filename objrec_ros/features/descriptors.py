@@ -1,0 +1,180 @@
+"""Orient blobs and describe them: RootSIFT from a sampled patch, projected to 32 bytes."""
+
+from __future__ import annotations
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from objrec_ros import fitted
+from objrec_ros.arrays import Array
+from objrec_ros.features.scale_space import ScaleSpace, sample_grid
+from objrec_ros.kernel import kernel
+
+LENGTH = 32  # bytes in a descriptor
+HISTOGRAM = 128  # 4 × 4 cells of 8 directions
+_SIDE, _STRIDE = 14, 16  # gradients across the patch; its samples have a rim of one more
+_GRADIENTS = _SIDE * _STRIDE
+_SPACING = 0.85  # between samples, in sigmas
+_TURN_SIDE, _TURN_BINS = 9, 24
+_SECOND_TURN = 0.8  # a peak this near the highest gives a second keypoint
+
+_WORK = np.dtype(
+    [
+        ("samples", "f4", _STRIDE * _STRIDE + 2),
+        ("strength", "f4", _GRADIENTS),
+        ("angle", "f4", _GRADIENTS),  # turns, 0 to 1
+        ("turns", "f4", (2, _TURN_BINS)),
+        ("columns", "f4", (4 * 9, _STRIDE)),
+    ]
+)
+
+
+def _window(side: int, sigma: float) -> Array:
+    offsets = np.arange(_STRIDE) - (side - 1) / 2
+    weights = np.exp(-0.5 * (offsets / sigma) ** 2) * (np.arange(_STRIDE) < side)
+    return weights.astype(np.float32)
+
+
+_TURN_WINDOW = _window(_TURN_SIDE, 1.9)
+# (4, _STRIDE): the share of each column, or row, in each of the four cells
+_CELL_WINDOWS = _window(_SIDE, 6.0) * np.float32(
+    np.clip(1 - abs((np.arange(_STRIDE) + 0.5) * 4 / _SIDE - 0.5 - np.arange(4)[:, None]), 0, 1)
+)
+
+
+class Features(NamedTuple):
+    """N detected features of one kind: keypoints, or groupings of edge segments."""
+
+    frames: Array  # (N, 4) float32 xyuv: a place, and a vector that gives turn and size
+    descriptors: Array  # (N, LENGTH) int8
+
+
+def orient_and_pool(space: ScaleSpace, blobs: Array) -> tuple[Array, Array]:
+    """One or two xyuv frames for each blob, and their (N, HISTOGRAM) RootSIFT vectors."""
+    frames = np.empty((2 * len(blobs), 4), np.float32)
+    histograms = np.empty((2 * len(blobs), HISTOGRAM), np.float32)
+    count = _orient_and_pool(space, blobs, np.zeros(1, _WORK), frames, histograms)
+    return frames[:count], histograms[:count]
+
+
+def describe(space: ScaleSpace, blobs: Array) -> Features:
+    """Keypoints for rows of x, y, sigma and contrast."""
+    frames, histograms = orient_and_pool(space, blobs)
+    fit = fitted.tables("keypoints")
+    return Features(frames, to_bytes(histograms @ fit["projection"] - fit["centre"]))
+
+
+def to_bytes(values: Array) -> Array:
+    """Round descriptors to what the index stores."""
+    return np.rint(values).clip(-127, 127).astype(np.int8)
+
+
+def joined(parts: list[Features]) -> Features:
+    """All features of `parts`, in order."""
+    none = Features(np.empty((0, 4), np.float32), np.empty((0, LENGTH), np.int8))
+    return Features(*(np.concatenate(column) for column in zip(none, *parts, strict=True)))
+
+
+@kernel
+def _orient_and_pool(space: ScaleSpace, blobs: Array, works: Array, frames: Array, histograms: Array) -> int:
+    work, count = works[0], 0
+    for n in range(len(blobs)):
+        x, y, sigma = np.float64(blobs[n, 0]), np.float64(blobs[n, 1]), np.float64(blobs[n, 2])
+        _gradients(space, x, y, sigma, sigma, 0.0, np.int64(_TURN_SIDE), work)
+        for turn in _dominant_turns(work):
+            if turn >= 0:
+                u, v = sigma * math.cos(turn), sigma * math.sin(turn)
+                _gradients(space, x, y, sigma, _SPACING * u, _SPACING * v, np.int64(_SIDE), work)
+                _pool(work, histograms[count])
+                frames[count, 0], frames[count, 1], frames[count, 2], frames[count, 3] = x, y, u, v
+                count += 1
+    return count
+
+
+@kernel
+def direction_in_turns(x: float, y: float) -> float:
+    """atan2(y, x) / 2π in [0, 1], to a quarter of a degree. Unlike atan2, it vectorises."""
+    f4 = np.float32
+    wide, tall = abs(x), abs(y)
+    ratio = (wide if wide < tall else tall) / ((tall if wide < tall else wide) + f4(1e-12))
+    turns = ratio * (f4(0.125) + f4(0.04345) * (f4(1) - ratio))
+    turns = f4(0.25) - turns if wide < tall else turns
+    turns = f4(0.5) - turns if x < 0 else turns
+    return f4(1) - turns if y < 0 else turns
+
+
+@kernel
+def _gradients(
+    space: ScaleSpace, x: float, y: float, sigma: float, u: float, v: float, side: int, work: Any
+) -> None:
+    """Gradients on a grid whose rows advance by (u, v)."""
+    samples = work.samples
+    sample_grid(space, 0.75 * sigma, (x, y), (u, -v, v, u), side + 2, samples, np.int64(_STRIDE))
+    for i in range(side * _STRIDE):
+        dx, dy = (
+            samples[i + _STRIDE + 2] - samples[i + _STRIDE],
+            samples[i + 2 * _STRIDE + 1] - samples[i + 1],
+        )
+        work.strength[i] = np.sqrt(dx * dx + dy * dy)
+        work.angle[i] = direction_in_turns(dx, dy)
+
+
+@kernel
+def _dominant_turns(work: Any) -> tuple[float, float]:
+    """The two highest peaks of gradient direction, in radians; -1 for one that is missing or weak."""
+    votes, smooth, bins = work.turns[0], work.turns[1], _TURN_BINS
+    votes[:] = 0
+    for j in range(_TURN_SIDE):
+        for i in range(_TURN_SIDE):
+            weight = work.strength[j * _STRIDE + i] * _TURN_WINDOW[i] * _TURN_WINDOW[j]
+            place = work.angle[j * _STRIDE + i] * np.float32(bins - 1e-3)
+            low = np.uint32(place)
+            votes[low] += weight * (np.float32(low + 1) - place)
+            votes[low + 1 if low + 1 < bins else 0] += weight * (place - np.float32(low))
+    for b in range(bins):
+        smooth[b] = votes[b - 1] + 1.5 * votes[b] + votes[b + 1 - bins]
+    first = second = (0.0, -1.0)  # height, radians
+    for b in range(bins):
+        before, height, after = smooth[b - 1], np.float64(smooth[b]), smooth[b + 1 - bins]
+        if height > before and height >= after and height > second[0]:
+            second = (
+                height,
+                (bins + b + (before - after) / (2 * (before + after - 2 * height))) * math.tau / bins,
+            )
+            if height > first[0]:
+                first, second = second, first
+    return first[1], second[1] if second[0] > _SECOND_TURN * first[0] else -1.0
+
+
+@kernel
+def _pool(work: Any, histogram: Array) -> None:
+    """Share gradients among cells and directions: first down each column, then across."""
+    columns, f4 = work.columns, np.float32  # row 9 * cell + direction; direction 8 is direction 0
+    columns[:] = 0
+    for j in range(_SIDE):
+        cell = min(max(int((j + 0.5) * 4 / _SIDE - 0.5), 0), 2)
+        near, far = _CELL_WINDOWS[cell, j], _CELL_WINDOWS[cell + 1, j]
+        for i in range(_SIDE):
+            place, strength = work.angle[j * _STRIDE + i] * f4(7.999), work.strength[j * _STRIDE + i]
+            low = np.int64(np.uint8(place))
+            upper = strength * (place - f4(low))
+            row = np.uint8(9 * cell + low)
+            columns[row, i] += near * (strength - upper)
+            columns[row + 1, i] += near * upper
+            columns[row + 9, i] += far * (strength - upper)
+            columns[row + 10, i] += far * upper
+    total = f4(1e-6)
+    for cell in range(4):
+        for i in range(_STRIDE):
+            columns[9 * cell, i] += columns[9 * cell + 8, i]
+        for direction in range(8):
+            for across in range(4):
+                value = f4(0)
+                for i in range(_STRIDE):
+                    value += columns[9 * cell + direction, i] * _CELL_WINDOWS[across, i]
+                histogram[32 * cell + 4 * direction + across] = value
+                total += value
+    for i in range(HISTOGRAM):
+        histogram[i] = np.sqrt(histogram[i] / total)

@@ -1,0 +1,54 @@
+"""One image, and its features as they come to be needed."""
+
+from __future__ import annotations
+
+from functools import cached_property
+
+import cv2
+import numpy as np
+
+from objrec_ros.arrays import Array, Bytes
+from objrec_ros.features.edges import Edges, find_edges
+from objrec_ros.features.keypoints import find_blobs, strongest
+from objrec_ros.features.scale_space import ScaleSpace, build_scale_space
+from objrec_ros.geometry.homography import resizing
+from objrec_ros.workers import Workers
+
+_VGA_BLOBS = 1200  # kept in a 640 × 480 image; the number follows the length of the sides
+_TILES = 7  # across the image
+
+
+def to_grey(image: Bytes) -> Bytes:
+    return image if image.ndim == 2 else cv2.cvtColor(image, cv2.COLOR_BGR2GRAY)
+
+
+class Frame:
+    """A uint8 BGR or grey image. Features are in the pixels of `picture`, which may be smaller."""
+
+    def __init__(self, image: Bytes, workers: Workers, max_size: int = 1280) -> None:
+        self.workers = workers
+        zoom = min(max_size / max(image.shape[:2]), 1)
+        height, width = (max(round(side * zoom), 2) for side in image.shape[:2])
+        picture = image
+        while picture.shape[0] >= 2 * height and picture.shape[1] >= 2 * width:
+            picture = cv2.resize(picture, (picture.shape[1] // 2, picture.shape[0] // 2))
+        if picture.shape[:2] != (height, width):
+            picture = cv2.resize(picture, (width, height))
+        # Kernels are compiled for writable, contiguous arrays alone.
+        self.picture: Bytes = np.require(picture, requirements="CW")
+        self.to_image = resizing(self.picture.shape, image.shape)
+
+    @cached_property
+    def space(self) -> ScaleSpace:
+        return build_scale_space(to_grey(self.picture))
+
+    @cached_property
+    def blobs(self) -> Array:
+        """(N, 4) x, y, sigma and contrast of the keypoints-to-be."""
+        side = np.sqrt(self.picture.shape[0] * self.picture.shape[1])
+        count = round(_VGA_BLOBS * side / np.sqrt(640 * 480))
+        return strongest(find_blobs(self.space, self.workers), count, float(side) / _TILES)
+
+    @cached_property
+    def edges(self) -> Edges:
+        return find_edges(self.picture, self.workers)

@@ -1,0 +1,140 @@
+"""Describe one example as a view, with the shared densities as all that is known of each feature."""
+
+from __future__ import annotations
+
+import cv2
+import numpy as np
+
+from objrec_ros.arrays import Array, Floats
+from objrec_ros.features.colour import colours_at
+from objrec_ros.features.contours import link_contours
+from objrec_ros.features.edges import find_edges
+from objrec_ros.features.frame import to_grey
+from objrec_ros.geometry.homography import transform
+from objrec_ros.model.canvas import Canvas, draw_canvas, outline_of
+from objrec_ros.model.densities import with_priors
+from objrec_ros.model.example import Example
+from objrec_ros.model.keys import KEY, keypoint_keys
+from objrec_ros.model.view import (
+    COLOUR_LAYER,
+    EDGE_LAYER,
+    EDGE_RESOLUTION,
+    FEATURE,
+    LAYER_SIZES,
+    PATCH_RESOLUTIONS,
+    PATCH_SIDE,
+    Member,
+    View,
+    ViewKeys,
+)
+from objrec_ros.workers import Workers
+
+_FAINTEST_CORNER = 2.0  # grey levels per pixel, in a patch's weaker direction
+_TEXTURE_LAYERS = (2, 3, 4)
+_ENOUGH_TEXTURE = 60  # clear patches in those layers
+_EDGE_SPACING = 2.5  # pixels at EDGE_RESOLUTION, at least
+
+
+def describe_example(example: Example, to_view: Floats, workers: Workers, plain: bool | None = None) -> View:
+    """The view whose one member is `example`. Its texture decides whether it is `plain`, unless that is given."""
+    canvas = draw_canvas(example, to_view)
+    detail = max(min(1.3 * canvas.taught_resolution, canvas.resolution + 1), PATCH_RESOLUTIONS[0])
+    layers = workers.map(
+        lambda layer: _patches(canvas, layer), np.flatnonzero(detail >= PATCH_RESOLUTIONS).tolist()
+    )
+    patches, pixels = (np.concatenate(column) for column in zip(*layers, strict=True))
+    if plain is None:
+        plain = texture(patches) < _ENOUGH_TEXTURE * (0.3 if example.region == "whole" else 1.0)
+    small = canvas.resized(EDGE_RESOLUTION)
+    edges = [_edge_points(small, workers)] if plain else []
+    features = np.concatenate([patches, *edges, _colour_samples(small)]).astype(FEATURE)
+    keys = ViewKeys(keypoint_keys(canvas, workers), np.empty(0, KEY), plain)
+    return View((Member(example.id, to_view, outline_of(example)),), with_priors(features), pixels, keys)
+
+
+def texture(patches: Array) -> float:
+    """How many clear patches there are at the sizes at which objects are mostly seen."""
+    corners = patches["attributes"][np.isin(patches["layer"], _TEXTURE_LAYERS), 1]
+    return float(np.clip(corners / (2 * _FAINTEST_CORNER) - 0.5, 0, 1).sum())
+
+
+def spread_out(points: Array, count: int) -> list[int]:
+    """Indices of up to `count` points, each as far as can be from those before it."""
+    places = points[:, 0] + 1j * points[:, 1]
+    chosen, gaps = [], np.minimum(1e9, 1e9 - abs(places - places.mean()))
+    for _ in range(min(count, len(points))):
+        chosen.append(int(gaps.argmax()))
+        gaps = np.minimum(gaps, abs(places - places[chosen[-1]]))
+    return chosen
+
+
+def _features(canvas: Canvas, points: Array, layer: int, *attributes: Array) -> Array:
+    features = np.zeros(len(points), FEATURE)
+    features["taught"] = transform(canvas.to_view, points)
+    features["x"], features["y"] = features["taught"].T
+    features["layer"], features["seen"], features["sought"] = layer, 1, 1
+    features["attributes"][:, : len(attributes)] = np.column_stack(attributes)
+    return features
+
+
+def _patches(canvas: Canvas, layer: int) -> tuple[Array, Array]:
+    """Features and pixels of the best corners that lie wholly on the object."""
+    small, side, count = canvas.resized(PATCH_RESOLUTIONS[layer]), PATCH_SIDE, LAYER_SIZES[layer]
+    grey = cv2.GaussianBlur(to_grey(small.picture).astype(np.float32), (0, 0), 0.6)
+    inside = cv2.erode(small.mask, np.ones((side, side)), borderType=cv2.BORDER_CONSTANT, borderValue=0)
+    spacing = max(3.0, 0.75 * np.sqrt(np.count_nonzero(inside) / count))
+    found = cv2.goodFeaturesToTrack(grey, count, 1e-4, spacing, mask=inside, blockSize=side - 2)
+    x, y = np.reshape([] if found is None else found, (-1, 2)).astype(int).T
+    offsets = np.arange(side) - side // 2
+    pixels = grey[y[:, None, None] + offsets[:, None], x[:, None, None] + offsets]
+    down, across = np.gradient(pixels, axis=(1, 2))
+    xx, yy, xy = (product.mean((1, 2)) for product in (across**2, down**2, across * down))
+    corner = np.sqrt(np.maximum((xx + yy) / 2 - np.hypot((xx - yy) / 2, xy), 0))
+    kept = corner > _FAINTEST_CORNER
+    pixels = pixels[kept].reshape(-1, side**2)
+    pixels -= pixels.mean(1, keepdims=True)
+    length = np.linalg.norm(pixels, axis=1)
+    roughness = corner[kept] * side / length
+    features = _features(small, np.c_[x, y][kept] - 0.5, layer, roughness, corner[kept])
+    return features, np.rint(255 * pixels / length[:, None]).clip(-127, 127).astype(np.int8)
+
+
+def _edge_points(canvas: Canvas, workers: Workers) -> Array:
+    """Evenly spaced points along the object's longer and clearer contours."""
+    points, starts = link_contours(find_edges(canvas.picture, workers, levels=1).picture(0), 6)
+    depth = cv2.distanceTransform(canvas.mask, cv2.DIST_L2, 3) - cv2.distanceTransform(
+        ~canvas.mask, cv2.DIST_L2, 3
+    )
+
+    def depth_at(shift: Array | float) -> Array:
+        x, y = np.rint(points[:, :2] + shift).astype(int).T
+        return depth[y.clip(0, depth.shape[0] - 1), x.clip(0, depth.shape[1] - 1)]
+
+    normals = np.c_[np.cos(points[:, 2]), np.sin(points[:, 2])]
+    outwards = (depth_at(-2 * normals) - depth_at(2 * normals)) / 4  # 1 if the gradient points straight out
+    silhouette = (depth_at(0) < 4.5) & (abs(outwards) > 0.5)
+    contour = np.repeat(np.arange(len(starts) - 1), np.diff(starts))
+    own = (depth_at(0) > 2.5) | (silhouette & (depth_at(0) > -2.5))
+    # Faint, short contours are shading and noise. Those on the outline are worth more.
+    worth = np.bincount(contour, own * np.minimum(points[:, 3], 40) * (1 + silhouette))[contour]
+    kept = np.flatnonzero(own & (worth > 250) & (points[:, 3] > np.where(silhouette, 6, 10)))
+    spacing = max(_EDGE_SPACING, len(kept) / LAYER_SIZES[EDGE_LAYER])
+    kept = kept[np.arange(0, len(kept) - 0.5, spacing).astype(int)][: LAYER_SIZES[EDGE_LAYER]]
+    normals[silhouette & (outwards < 0)] *= -1
+    features = _features(
+        canvas, points[kept, :2], EDGE_LAYER, *normals[kept].T, np.zeros(len(kept)), points[kept, 3]
+    )
+    features["silhouette"] = silhouette[kept]
+    return features
+
+
+def _colour_samples(canvas: Canvas) -> Array:
+    """Colours spread over the object, away from its outline and, where there is a choice, from its edges."""
+    depth = cv2.distanceTransform(canvas.mask, cv2.DIST_L2, 3)
+    y, x = np.nonzero(depth[::2, ::2] >= min(4.5, depth.max() / 2))
+    points = 2.0 * np.c_[x, y]
+    near, far = (colours_at(canvas.picture, points, reach) for reach in (1, 3))
+    wander = np.abs(near - far).sum(1)
+    even = np.flatnonzero(wander <= max(0.06, np.median(wander)))
+    chosen = even[spread_out(points[even], LAYER_SIZES[COLOUR_LAYER])]
+    return _features(canvas, points[chosen], COLOUR_LAYER, *near[chosen].T, np.zeros(len(chosen)))

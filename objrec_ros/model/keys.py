@@ -1,0 +1,75 @@
+"""The detected features by which a view is looked up."""
+
+from __future__ import annotations
+
+import cv2
+import numpy as np
+
+from objrec_ros.arrays import Array, Bytes, Floats
+from objrec_ros.features.descriptors import LENGTH, describe
+from objrec_ros.features.frame import to_grey
+from objrec_ros.features.keypoints import find_blobs
+from objrec_ros.features.scale_space import build_scale_space
+from objrec_ros.features.vocabulary import vocabulary
+from objrec_ros.geometry.homography import affine, transform
+from objrec_ros.model.canvas import Canvas
+from objrec_ros.workers import Workers
+
+FIXED_POINT = 2048  # steps per unit in a key's frame
+
+# `frame` is x, y and a row-major 2 × 2 matrix: the feature's own axes in view coordinates.
+KEY = np.dtype([("frame", "i2", 6), ("cell", "u2"), ("descriptor", "i1", LENGTH)])
+
+# Teaching can afford what a frame cannot: the object is also described as if tilted by 55°.
+_TILT, _TILT_DIRECTIONS, _TILTED_RESOLUTION = 1.75, 5, 90.0
+_FACE_ON_BLOBS, _TILTED_BLOBS = 260, 60
+
+
+def make_keys(frames: Array, descriptors: Array, to_view: Floats, kind: str) -> Array:
+    """KEY records for xyuv `frames`, which the affine map `to_view` takes to view coordinates."""
+    u, v = frames[:, 2], frames[:, 3]
+    axes = to_view[:2, :2] @ np.stack([u, -v, v, u], 1).reshape(-1, 2, 2)
+    keys = np.empty(len(frames), KEY)
+    placed = np.hstack([transform(to_view, frames[:, :2]), axes.reshape(-1, 4)])
+    keys["frame"] = np.rint(placed * FIXED_POINT).clip(-32767, 32767)
+    keys["descriptor"], keys["cell"] = descriptors, vocabulary(kind).cells_of(descriptors)
+    return keys
+
+
+def keypoint_keys(canvas: Canvas, workers: Workers) -> Array:
+    """Keypoints of the object face on, then of simulated tilts."""
+
+    def keys_of(direction: int | None) -> Array:
+        if direction is None:
+            grey, mask, to_view, count = to_grey(canvas.picture), canvas.mask, canvas.to_view, _FACE_ON_BLOBS
+        else:
+            grey, mask, to_view = _tilted(small, np.pi * direction / _TILT_DIRECTIONS)
+            count = _TILTED_BLOBS
+        space = build_scale_space(grey)
+        blobs = find_blobs(space, workers)
+        depth = cv2.distanceTransform(mask, cv2.DIST_L2, 3)[blobs[:, 1].astype(int), blobs[:, 0].astype(int)]
+        blobs, depth = blobs[depth > blobs[:, 2]], depth[depth > blobs[:, 2]]
+        # Large blobs are still there when the object is far; those at the rim see the backdrop.
+        worth = np.sqrt(blobs[:, 3]) * blobs[:, 2] * np.minimum(depth / blobs[:, 2], 4)
+        keypoints = describe(space, blobs[np.argsort(-worth, kind="stable")[:count]])
+        return make_keys(*keypoints, to_view, "keypoints")
+
+    small = canvas.resized(min(canvas.resolution, _TILTED_RESOLUTION))
+    return np.concatenate(workers.map(keys_of, [None, *range(_TILT_DIRECTIONS)]))
+
+
+def _tilted(canvas: Canvas, turn: float) -> tuple[Bytes, Bytes, Floats]:
+    """Grey picture, mask and map to the view, squeezed along one direction."""
+    height, width = canvas.mask.shape
+    rotation = np.array([[np.cos(turn), -np.sin(turn)], [np.sin(turn), np.cos(turn)]])
+    corners = np.array([[0, 0], [width, 0], [0, height], [width, height]]) @ rotation.T
+    turned = affine(rotation, *-corners.min(0))
+    size = tuple(np.ptp(corners, axis=0).astype(int).tolist())
+
+    def squeeze(source: Bytes, border: int) -> Bytes:
+        source = cv2.warpAffine(source, turned[:2], size, borderMode=border)
+        return cv2.resize(source, None, fx=1 / _TILT, fy=1, interpolation=cv2.INTER_AREA)
+
+    to_view = canvas.to_view @ np.linalg.inv(turned) @ affine(np.diag([_TILT, 1]), (_TILT - 1) / 2)
+    mask = squeeze(canvas.mask, cv2.BORDER_CONSTANT)
+    return squeeze(to_grey(canvas.picture), cv2.BORDER_REPLICATE), mask // 128, to_view

@@ -1,0 +1,138 @@
+"""A characteristic view: what an object looks like from one range of directions."""
+
+from __future__ import annotations
+
+import struct
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from objrec_ros.arrays import Array, Floats
+from objrec_ros.features.colour import is_coloured
+from objrec_ros.geometry.homography import transform
+from objrec_ros.model.keys import KEY
+
+# Raise it with any change to what a view holds, or to the fitted descriptors.
+CACHE_VERSION = "1"
+
+# Probed features lie in layers: patches at each of these resolutions (pixels per unit), then edges, then colours.
+PATCH_RESOLUTIONS = np.array([18.0, 25.5, 36.0, 51.0, 72.0, 102.0, 144.0])
+EDGE_LAYER, COLOUR_LAYER, LAYERS = 7, 8, 9
+LAYER_SIZES = (24, 36, 48, 56, 64, 72, 80, 160, 64)  # at most
+PATCH_SIDE = 8
+EDGE_RESOLUTION = 46.0  # pixels per unit at which edge points are taught and sought
+
+FEATURE = np.dtype(
+    [
+        ("x", "f4"),  # mean position, in view coordinates
+        ("y", "f4"),
+        ("variance", "f4"),  # of the position, in each direction
+        ("presence", "f4"),  # probability of being found when the object is there
+        # Patch: roughness. Edge point: normal's x and y, bend since the last point, contrast.
+        # Colour: brightness, redness, blueness, and how much it wanders.
+        ("attributes", "f4", 4),
+        ("taught", "f4", 2),  # position in the member that it was taken from, in view coordinates
+        ("member", "u2"),
+        ("seen", "u2"),  # examples that it was found in
+        ("sought", "u2"),
+        ("layer", "u1"),
+        ("silhouette", "u1"),  # an edge point on the outline; its normal points outwards
+    ],
+    align=True,
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Member:
+    """One of the examples that a view was learned from."""
+
+    example_id: int
+    to_view: Floats  # (3, 3) from that example's pixels
+    outline: Floats  # (N, 2) in that example's pixels
+
+    @cached_property
+    def from_view(self) -> Floats:
+        return np.linalg.inv(self.to_view)
+
+    @cached_property
+    def view_outline(self) -> Floats:
+        return transform(self.to_view, self.outline)
+
+
+@dataclass(frozen=True, eq=False)
+class ViewKeys:
+    """The part of a view that the index needs."""
+
+    keypoints: Array  # KEY
+    groupings: Array  # KEY
+    plain: bool  # keypoints alone would miss it, so it needs edges
+
+    def to_bytes(self) -> bytes:
+        return _pack([self.keypoints, self.groupings, np.array([self.plain])])
+
+    @staticmethod
+    def from_bytes(data: bytes) -> ViewKeys:
+        keypoints, groupings, plain = _unpack(data)
+        return ViewKeys(np.frombuffer(keypoints, KEY), np.frombuffer(groupings, KEY), bool(plain[0]))
+
+
+@dataclass(frozen=True, eq=False)
+class View:
+    """View coordinates have their origin at the first member's centroid; an object is about two units across."""
+
+    members: tuple[Member, ...]
+    features: Array  # FEATURE, by layer; edge points follow their contours
+    patches: Array  # (P, PATCH_SIDE²) int8, zero mean and of length 255: one for each of the first P features
+    keys: ViewKeys
+
+    @cached_property
+    def starts(self) -> Array:
+        """Layer l is features[starts[l] : starts[l + 1]]."""
+        return np.searchsorted(self.features["layer"], np.arange(LAYERS + 1))
+
+    @property
+    def resolution(self) -> float:
+        """Pixels per unit in the first member."""
+        return float(self.members[0].from_view[0, 0])
+
+    @property
+    def reach(self) -> float:
+        """Units from the origin to the farthest point of the outline."""
+        return float(np.hypot(*self.members[0].view_outline.T).max())
+
+    @property
+    def coloured(self) -> bool:
+        return is_coloured(self.features["attributes"][self.starts[COLOUR_LAYER] :, :3])
+
+    def layer(self, layer: int) -> Array:
+        return self.features[self.features["layer"] == layer]
+
+    def to_bytes(self) -> bytes:
+        members = [np.r_[m.example_id, m.to_view.ravel(), m.outline.ravel()] for m in self.members]
+        return _pack([self.features, self.patches, np.frombuffer(self.keys.to_bytes(), np.uint8), *members])
+
+    @staticmethod
+    def from_bytes(data: bytes) -> View:
+        features, patches, keys, *members = _unpack(data)
+        rows = (np.frombuffer(member) for member in members)
+        return View(
+            tuple(Member(int(row[0]), row[1:10].reshape(3, 3), row[10:].reshape(-1, 2)) for row in rows),
+            np.frombuffer(features, FEATURE),
+            np.frombuffer(patches, np.int8).reshape(-1, PATCH_SIDE**2),
+            ViewKeys.from_bytes(keys),
+        )
+
+
+def _pack(arrays: list[Array]) -> bytes:
+    """Each array's length and bytes. `np.load` would take longer than a view's whole alignment."""
+    return b"".join(struct.pack("<I", array.nbytes) + array.tobytes() for array in arrays)
+
+
+def _unpack(data: bytes) -> list[bytes]:
+    parts, start = [], 0
+    while start < len(data):
+        end = start + 4 + struct.unpack_from("<I", data, start)[0]
+        parts.append(data[start + 4 : end])
+        start = end
+    return parts

@@ -1,0 +1,97 @@
+"""An immutable snapshot of all views, as the search needs them."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Callable, Iterable
+from functools import lru_cache
+
+import numpy as np
+
+from objrec_ros.arrays import Array
+from objrec_ros.features.vocabulary import vocabulary
+from objrec_ros.model.view import View, ViewKeys
+from objrec_ros.search.index import Index
+from objrec_ros.search.records import concatenate
+from objrec_ros.search.shelf import Shelf
+
+_VIEWS_KEPT = 512
+_SLOT = np.dtype([("key", "i8"), ("object", "i8"), ("plain", "?")])
+
+
+class Catalogue:
+    """Views are known outside by a key, and here by a slot: their place in the order of addition.
+
+    `load(key)` is called when a view is first needed, and raises KeyError if it is gone.
+    """
+
+    def __init__(self, load: Callable[[int], View]) -> None:
+        self.view = lru_cache(_VIEWS_KEPT)(load)
+        self.slots = np.empty(0, _SLOT)
+        self.alive = np.empty(0, bool)
+        self.indexes = tuple(Index.empty(vocabulary(kind)) for kind in ("keypoints", "keypoints"))
+        self.numbers: dict[str, int] = {}  # of every object that there has been
+        self.names: list[str] = []
+        self.object_count = 0
+        self._cells: dict[int, tuple[Array, ...]] = {}  # of each view's keys in each index
+        self._shelf = [Shelf()]  # shared by all snapshots
+
+    def __contains__(self, key: int) -> bool:
+        return key in self._cells
+
+    def keys_of(self, name: str) -> list[int]:
+        keys: list[int] = self.slots["key"][
+            self.alive & (self.slots["object"] == self.numbers.get(name))
+        ].tolist()
+        return keys
+
+    def slot_of(self, key: int) -> int:
+        return int(np.flatnonzero(self.slots["key"] == key)[-1])
+
+    def name_of(self, slot: int) -> str:
+        return self.names[self.slots["object"][slot]]
+
+    def shelf(self) -> Shelf:
+        """The shelf for one search to use throughout."""
+        if self._shelf[0].full:
+            self._shelf[0] = Shelf()
+        return self._shelf[0]
+
+    def changed(
+        self, add: Iterable[tuple[int, str, ViewKeys | View]] = (), remove: Iterable[int] = ()
+    ) -> Catalogue:
+        """A snapshot with other views. Call it on the newest snapshot only."""
+        new = copy.copy(self)
+        new.alive, new._cells = self.alive.copy(), self._cells.copy()
+        new.numbers, new.names = self.numbers.copy(), self.names.copy()
+        for key in remove:
+            new.alive[self.slot_of(key)] = False
+            new.indexes = tuple(map(Index.removed, new.indexes, new._cells.pop(key)))
+        new._add(list(add))
+        new.object_count = np.count_nonzero(np.bincount(new.slots["object"][new.alive]))
+        return new
+
+    def _add(self, views: list[tuple[int, str, ViewKeys | View]]) -> None:
+        slots, listed = [], []
+        for key, name, view in views:
+            if name not in self.numbers:
+                self.numbers[name] = len(self.names)
+                self.names.append(name)
+            if isinstance(view, View):
+                self.shelf().put(key, view)
+            keys = view.keys if isinstance(view, View) else view
+            slots.append((key, self.numbers[name], keys.plain))
+            listed.append((keys.keypoints, keys.groupings))
+            self._cells[key] = tuple(kind["cell"].copy() for kind in listed[-1])
+        first = len(self.slots)
+        self.slots = np.concatenate([self.slots, np.array(slots, _SLOT)])
+        self.alive = np.concatenate([self.alive, np.ones(len(slots), bool)])
+        if views:
+            self.indexes = tuple(
+                self._indexed(index, kind, first) for index, kind in zip(self.indexes, zip(*listed))
+            )
+
+    def _indexed(self, index: Index, views: tuple[Array, ...], first_slot: int) -> Index:
+        keys = concatenate(views)
+        slots = np.repeat(np.arange(first_slot, first_slot + len(views)), [len(view) for view in views])
+        return index.added(keys, slots, self.alive) if len(keys) else index

@@ -1,0 +1,102 @@
+"""Explain the scene: accept the best hypothesis, remove the evidence that it explains, and go on."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+import cv2
+import numpy as np
+
+from objrec_ros.arrays import Array
+from objrec_ros.geometry.homography import transform
+from objrec_ros.model.milieu import Milieu
+from objrec_ros.search import calibration
+from objrec_ros.search.claims import claim, no_claims, tally
+from objrec_ros.search.hypotheses import Hypotheses
+
+_SAME_PLACE = 0.5  # intersection over union
+_PART_OF = 0.7  # share of the smaller outline within the larger: the same place, if the object is the same
+_MOST = 300  # hypotheses weighed
+
+
+@dataclass(eq=False)
+class Verdict:
+    """One hypothesis, weighed."""
+
+    index: int
+    name: str
+    outline: Array  # (N, 2) float32, convex
+    tally: Array
+    log_odds: float
+    rivals: list[Verdict] = field(default_factory=list)  # other objects in the same place, best first
+
+
+class Interpretation:
+    def __init__(self, hypotheses: Hypotheses, milieu: Milieu) -> None:
+        self._found, self._milieu = hypotheses, milieu
+        self._claims = no_claims(hypotheses.frame.picture.shape)
+        self._everything = np.arange(len(hypotheses.records))
+        self._tallies, self.alone = self._weigh(self._everything)  # each as if the others were not there
+
+    def verdict_alone(self, index: int) -> Verdict:
+        record = self._found.records[index]
+        outline = transform(record["placement"], self._found.shelf.outlines[record["row"]])
+        name = self._found.catalogue.name_of(record["slot"])
+        return Verdict(
+            index, name, outline.astype(np.float32), self._tallies[index], float(self.alone[index])
+        )
+
+    def places(self, floor: float) -> list[Verdict]:
+        """The best hypothesis of each place, with its rivals."""
+        accepted: list[Verdict] = []
+        for index in np.argsort(-self.alone, kind="stable")[:_MOST].tolist():
+            if self.alone[index] < floor:
+                break
+            verdict = self.verdict_alone(index)
+            holder = next((other for other in accepted if _same_place(verdict, other)), None)
+            if holder is None:
+                self._reweigh([verdict])
+                if verdict.log_odds >= floor:
+                    accepted.append(verdict)
+                if verdict.log_odds > 0:
+                    claim(self._found.records, index, self._found.probes, self._claims)
+            elif all(verdict.name != other.name for other in [holder, *holder.rivals]):
+                holder.rivals.append(verdict)
+        self._reweigh(accepted)  # what hides a part may have been accepted later
+        return accepted
+
+    def _reweigh(self, verdicts: list[Verdict]) -> None:
+        tallies, odds = self._weigh(np.array([verdict.index for verdict in verdicts], np.int64))
+        for verdict, counted, log_odds in zip(verdicts, tallies, odds.tolist()):
+            verdict.tally, verdict.log_odds = counted, log_odds
+
+    def _weigh(self, which: Array) -> tuple[Array, Array]:
+        found = self._found
+        records, tallies = found.records[which], tally(found.records, which, found.probes, self._claims)
+        terms = calibration.terms_of(tallies, records, found.shelf.stock.views[records["row"]])
+        odds = calibration.log_odds(terms, max(found.catalogue.object_count, 1))
+        if self._milieu.resemblance:
+            odds -= [
+                self._milieu.resemblance.get(found.catalogue.name_of(slot), 0) for slot in records["slot"]
+            ]
+        return tallies, odds
+
+
+def share(place: Verdict) -> list[Verdict]:
+    """The contenders for one place, each with the odds that it, and not another or nothing, is there."""
+    contenders = [place, *place.rivals]
+    odds = [min(verdict.log_odds, place.log_odds) for verdict in contenders]
+    for i, verdict in enumerate(contenders):
+        verdict.log_odds = odds[i] - float(np.logaddexp.reduce([0.0, *odds[:i], *odds[i + 1 :]]))
+        verdict.rivals = contenders[:i] + contenders[i + 1 :]
+    return contenders
+
+
+def _same_place(a: Verdict, b: Verdict) -> bool:
+    shared = cv2.intersectConvexConvex(a.outline, b.outline)[0]
+    if shared <= 0:
+        return False
+    areas = cv2.contourArea(a.outline), cv2.contourArea(b.outline)
+    return bool(
+        shared > _SAME_PLACE * (sum(areas) - shared) or (a.name == b.name and shared > _PART_OF * min(areas))
+    )

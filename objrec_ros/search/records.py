@@ -1,0 +1,90 @@
+"""The records that pass between the stages of a search."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from objrec_ros.arrays import Array
+from objrec_ros.model.view import LAYER_SIZES, LAYERS
+
+Record = Any  # one element of an array of these types
+
+# Kinds of feature. The first two are detected; the rest are probed. Detail is patches at full resolution.
+KINDS = ("keypoints", "groupings", "patches", "detail", "edges", "colours")
+KEYPOINTS, GROUPINGS, PATCHES, DETAIL, EDGES, COLOURS = range(len(KINDS))
+
+# A detected feature of the image beside one of a view that looks like it.
+PAIR = np.dtype(
+    [
+        ("slot", "i4"),  # the view's, in the catalogue
+        ("kind", "i4"),
+        ("feature", "i4"),  # the image's
+        ("rating", "f4"),  # log likelihood ratio of appearance
+        ("belief", "f4"),  # the ratings in its best cell of the hash table
+        ("seen", "f4", 4),  # xyuv in the image
+        ("taught", "f4", 6),  # place and axes in the view
+        ("placement", "f4", 6),  # the 2 × 3 affine map that it implies
+    ]
+)
+
+# Where an alignment starts.
+SEED = np.dtype(
+    [
+        ("slot", "i8"),
+        ("row", "i8"),  # the view's, on the shelf
+        ("pair", "i8"),  # the pair that implied it; -1 for a sweep's or a hint's
+        ("pairs", "i8", 2),  # the range of that view's pairs
+        ("spread", "f8"),  # units: how far off it may be
+        ("belief", "f8"),
+        ("placement", "f8", (3, 3)),
+    ]
+)
+
+# One feature of a view, as measured in the image.
+PROBE = np.dtype(
+    [
+        ("kind", "i2"),
+        ("state", "i2"),
+        ("feature", "i4"),  # its row on the shelf; for a detected feature, the pair
+        ("x", "f4"),  # where it was found, or else predicted
+        ("y", "f4"),
+        ("ratio", "f4"),  # log likelihood ratio, object against clutter
+        ("whitening", "f4", 4),  # row-major; see Pairings
+        ("measures", "f4", 4),  # what the ratio was computed from
+    ]
+)
+OUTSIDE, MISSED, FOUND = range(3)
+MAX_PAIRINGS = 16
+MAX_PROBES = MAX_PAIRINGS + 2 * max(LAYER_SIZES[:-2]) + sum(LAYER_SIZES[-2:])
+
+# An aligned seed.
+HYPOTHESIS = np.dtype(
+    [
+        ("slot", "i8"),
+        ("row", "i8"),
+        ("belief", "f8"),  # its seed's
+        ("probes", "i8", 2),  # a range
+        ("placement", "f8", (3, 3)),
+    ]
+)
+
+# A view on the shelf.
+SHELVED = np.dtype(
+    [
+        ("starts", "i8", LAYERS + 1),  # rows of each layer's features
+        ("patches", "i8"),  # row of the first feature's pixels
+        ("resolution", "f8"),  # pixels per unit as taught
+        ("reach", "f8"),  # units from the origin to the farthest point of the outline
+        ("plain", "?"),
+        ("coloured", "?"),
+    ],
+    align=True,
+)
+
+
+def concatenate(arrays: Sequence[Array]) -> Array:
+    """Join contiguous arrays of one record type as bytes: NumPy would copy them field by field."""
+    return np.concatenate([array.view(np.uint8) for array in arrays]).view(arrays[0].dtype)
