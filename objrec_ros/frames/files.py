@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import cv2
 import numpy as np
-from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL import Image, ImageFile, ImageOps, UnidentifiedImageError
 
 from objrec_ros.arrays import Array, Bytes
 from objrec_ros.errors import BadInput
@@ -134,7 +134,7 @@ class VideoWriter:
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[Image.Image]:
+def _opened(path: Path) -> Iterator[ImageFile.ImageFile]:
     with path.open("rb") as file, warnings.catch_warnings():
         warnings.simplefilter("ignore")  # about odd EXIF fields, and sizes that our own limit refuses
         try:

@@ -1,0 +1,120 @@
+"""From what was typed to files, cameras, poses and an open library."""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+from argparse import Namespace
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from objrec_ros.arrays import Array, Floats
+from objrec_ros.errors import BadInput
+from objrec_ros.frames.calibration import read_camera
+from objrec_ros.frames.files import PICTURE_SUFFIXES, VIDEO_SUFFIXES
+from objrec_ros.geometry.camera import Camera
+from objrec_ros.geometry.transforms import rigid
+from objrec_ros.recognizer import Recognizer
+from objrec_ros.store.database import default_path
+
+_LITTER = ("__MACOSX", "@eaDir")  # thumbnails and resource forks, under pictures' names
+
+
+def library_path(args: Namespace, create: bool = False) -> Path:
+    """Return the library's file. Only commands that teach may create one, lest a typo go unnoticed."""
+    path = (args.library or default_path()).expanduser()
+    if not (create or path.exists()):
+        raise BadInput(
+            f"There is no library at {path}. Teach an object with `objrec learn`, or give --library."
+        )
+    return path
+
+
+def open_library(args: Namespace, create: bool = False) -> Recognizer:
+    return Recognizer(library_path(args, create), threads=args.threads, max_image_size=args.max_image_size)
+
+
+def is_video(path: Path) -> bool:
+    return path.suffix.lower() in VIDEO_SUFFIXES
+
+
+def media_in(paths: Sequence[Path]) -> list[Path]:
+    """Return the named files, and the pictures and videos at any depth in the named folders."""
+    found = []
+    for path in paths:
+        path.stat()  # a missing one fails here, before any work is done
+        inside = _media_under(path) if path.is_dir() else [path]
+        if not inside:
+            raise BadInput(f"{path} holds no pictures or videos.")
+        found += inside
+    return found
+
+
+def name_from(text: str) -> str:
+    """Return a file's name as it would be typed: macOS stores accents apart from their letters."""
+    return unicodedata.normalize("NFC", text)
+
+
+def natural_order(text: str) -> list[str | int]:
+    """A sort key that puts 2 before 10."""
+    return [int(part) if i % 2 else part for i, part in enumerate(re.split(r"(\d+)", text))]
+
+
+def camera_source(args: Namespace) -> Callable[[Array], Camera | None]:
+    """Return a function from an image to its camera."""
+    if args.rectified and not args.camera:
+        raise BadInput("--rectified needs --camera.")
+    if args.fov is not None:
+        return lambda image: Camera.from_fov(args.fov, image.shape[1::-1])
+    camera = args.camera and read_camera(args.camera, args.rectified)
+    return lambda _: camera
+
+
+def pose_from(numbers: Sequence[float] | None) -> Floats | None:
+    """Return the transform of x, y, z and a quaternion x, y, z, w."""
+    if numbers is None:
+        return None
+    if not (np.isfinite(numbers).all() and abs(np.linalg.norm(numbers[3:]) - 1) < 0.02):
+        raise BadInput(
+            "A pose is X Y Z in metres, then a quaternion QX QY QZ QW of length 1, such as 0 0 0 1."
+        )
+    return rigid(Rotation.from_quat(numbers[3:]).as_matrix(), np.array(numbers[:3]))
+
+
+def require_one_picture(args: Namespace, files: Sequence[Path], *options: str) -> None:
+    """Refuse options that describe one picture, unless there is exactly one."""
+    for option in options:
+        if getattr(args, option) is not None and (len(files) != 1 or is_video(files[0])):
+            raise BadInput(f"--{option} describes one picture. Run the command once for each.")
+
+
+class Outputs:
+    """Names for annotated copies, which are distinct from each other and from every input."""
+
+    def __init__(self, folder: Path, tag: str, inputs: Sequence[Path]) -> None:
+        self._folder, self._tag, self._taken = folder, tag, {path.resolve() for path in inputs}
+
+    def path_for(self, source: Path, suffix: str) -> Path:
+        path, count = self._folder / f"{source.stem}_{self._tag}{suffix}", 1
+        while path.resolve() in self._taken:
+            count += 1
+            path = self._folder / f"{source.stem}_{self._tag}_{count}{suffix}"
+        self._taken.add(path.resolve())
+        return path
+
+
+def _media_under(folder: Path, above: frozenset[Path] = frozenset()) -> list[Path]:
+    if folder.resolve() in above:  # a link back up
+        return []
+    found = []
+    for path in sorted(folder.iterdir(), key=lambda path: natural_order(path.name)):
+        if path.name.startswith(".") or path.name in _LITTER:
+            continue
+        if path.is_dir():
+            found += _media_under(path, above | {folder.resolve()})
+        elif path.suffix.lower() in PICTURE_SUFFIXES | VIDEO_SUFFIXES:
+            found.append(path)
+    return found

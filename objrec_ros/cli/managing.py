@@ -1,0 +1,80 @@
+"""`objrec list`, `show`, `forget`, `edit` and `warmup`."""
+
+from __future__ import annotations
+
+import dataclasses
+import json
+import textwrap
+from argparse import Namespace
+
+from objrec_ros.cli import inputs
+from objrec_ros.cli.reporting import Failures, counted, note, say, say_table
+from objrec_ros.errors import BadInput
+from objrec_ros.frames.figures import draw_view, stacked
+from objrec_ros.frames.files import write_picture
+from objrec_ros.library import KnownObject
+from objrec_ros.model.depiction import depict
+from objrec_ros.progress import progress
+from objrec_ros.search.warmup import warm_up
+
+
+def list_objects(args: Namespace, _: Failures) -> None:
+    objects = []
+    if args.library or inputs.library_path(args, create=True).exists():
+        with inputs.open_library(args) as recognizer:
+            objects = sorted(recognizer.objects.values(), key=lambda known: inputs.natural_order(known.name))
+    if not objects:
+        note("Nothing is taught yet.")
+    elif args.json:
+        for known in objects:
+            say(json.dumps(dataclasses.asdict(known)))
+    else:
+        say_table(["name", "views", "size (m)", "examples"], [_row(known) for known in objects])
+
+
+def show(args: Namespace, _: Failures) -> None:
+    with inputs.open_library(args) as recognizer:
+        known = recognizer.library.snapshot()
+        keys, rows = known.catalogue.keys_of(known.known(args.name).name), []
+        for number, key in enumerate(progress(keys, "Drawing", "view"), 1):
+            view = known.catalogue.view(key)
+            ids = [member.example_id for member in view.members]
+            title = f"view {number}: {counted(len(ids), 'example')}"
+            rows.append(draw_view(recognizer.library.store.example(ids[0]), depict(view, ids[0]), title))
+            say(f"{title}: {' '.join(map(str, ids))}")
+    if not rows:
+        raise BadInput(f"No example of {args.name!r} holds anything to recognise. Teach it again.")
+    write_picture(args.output, stacked(rows))
+    note(f"wrote {args.output}")
+
+
+def forget(args: Namespace, _: Failures) -> None:
+    with inputs.open_library(args) as recognizer:
+        recognizer.forget(args.name, args.example)
+        say(
+            f"{args.name}: forgot example {args.example}"
+            if args.name in recognizer.objects
+            else f"{args.name}: forgotten"
+        )
+
+
+def edit(args: Namespace, _: Failures) -> None:
+    if args.new_name is None and args.width is None and args.origin is None:
+        raise BadInput("Nothing to change. Give --new-name, --width or --origin.")
+    with inputs.open_library(args) as recognizer:
+        recognizer.edit(
+            args.name, new_name=args.new_name, width=args.width, origin=inputs.pose_from(args.origin)
+        )
+    say(f"{args.new_name or args.name}: edited")
+
+
+def warmup(args: Namespace, _: Failures) -> None:
+    warm_up()
+    if inputs.library_path(args, create=True).exists():
+        inputs.open_library(args).close()  # which rebuilds a library of an earlier release
+    say("Ready.")
+
+
+def _row(known: KnownObject) -> list[object]:
+    size = " x ".join(f"{side:.3f}" for side in known.box_size) if any(known.box_size) else "-"
+    return [known.name, known.views, size, textwrap.shorten(" ".join(map(str, known.example_ids)), 60)]

@@ -1,0 +1,134 @@
+"""The commands and their options."""
+
+from __future__ import annotations
+
+from argparse import SUPPRESS, ArgumentParser, ArgumentTypeError
+from collections.abc import Callable
+from pathlib import Path
+
+from objrec_ros import __version__
+
+_POSE = ("X", "Y", "Z", "QX", "QY", "QZ", "QW")
+
+
+def make_parser() -> ArgumentParser:
+    parser = ArgumentParser(prog="objrec", description="Teach objects from pictures, and find them again.")
+    parser.add_argument("--version", action="version", version=f"objrec {__version__}")
+    parser.set_defaults(library=None, threads=2, max_image_size=1280)
+    _library_options(parser)
+    commands = parser.add_subparsers(title="commands", dest="command", metavar="COMMAND", required=True)
+
+    def command(name: str, run: str, purpose: str) -> ArgumentParser:
+        sub = commands.add_parser(name, help=purpose, description=f"{purpose[0].upper()}{purpose[1:]}.")
+        sub.set_defaults(run=run)
+        _library_options(sub)
+        return sub
+
+    _learn_options(command("learn", "teaching.learn", "teach objects from pictures, folders or a video"))
+    _recognize_options(
+        command("recognize", "searching.recognize", "find taught objects in pictures, videos or a webcam")
+    )
+
+    sub = command("explain", "searching.explain", "draw why each object was or was not found in a picture")
+    sub.add_argument("picture", type=Path)
+    sub.add_argument("--only", action="append", metavar="NAME", help="explain this object; may be repeated")
+    _output_option(sub, "objrec_explained.png")
+
+    sub = command("list", "managing.list_objects", "list the taught objects")
+    sub.add_argument("--json", action="store_true", help="print a line of JSON for each")
+
+    sub = command("show", "managing.show", "draw an object's views, their features and their uncertainty")
+    sub.add_argument("name")
+    _output_option(sub, "objrec_views.png")
+
+    sub = command("forget", "managing.forget", "remove an object, or one of its examples")
+    sub.add_argument("name")
+    sub.add_argument("--example", type=_positive(int), metavar="ID", help="remove only this example")
+
+    sub = command("edit", "managing.edit", "rename an object, set its size or move its frame")
+    sub.add_argument("name")
+    sub.add_argument("--new-name", metavar="NAME")
+    sub.add_argument("--width", type=float, metavar="METRES", help="as in learn, for the oldest example")
+    sub.add_argument("--origin", type=float, nargs=7, metavar=_POSE, help="the new frame in the present one")
+
+    sub = command("adapt", "teaching.adapt", "learn the surroundings from frames that hold no taught object")
+    either = sub.add_mutually_exclusive_group(required=True)
+    either.add_argument("paths", nargs="*", type=Path, default=[], metavar="PATH", help="pictures or videos")
+    either.add_argument("--clear", action="store_true", help="forget the surroundings")
+
+    sub = command("export", "exchange.export", "write the library as plain pictures and JSON")
+    sub.add_argument("folder", type=Path, help="new or empty")
+
+    sub = command("import", "exchange.import_folder", "add an export, or a find_object_2d objects folder")
+    sub.add_argument("folder", type=Path)
+    sub.add_argument("--replace", action="store_true", help="overwrite objects of the same name")
+    sub.add_argument("--keep-frames", action="store_true", help="keep find_object_2d's axes and TF names")
+    sub.add_argument("--prefix", default="object", help="its object_prefix, for --keep-frames (%(default)s)")
+
+    command("warmup", "managing.warmup", "compile now, so that the first start is quick")
+    return parser
+
+
+def _library_options(parser: ArgumentParser) -> None:
+    # No defaults here: a command's would overwrite what was given before it.
+    add = parser.add_argument_group("common options", argument_default=SUPPRESS).add_argument
+    add("--library", type=Path, metavar="FILE", help="default: the node's, $ROS_HOME/objrec/library.db")
+    add("--threads", type=_positive(int), metavar="N", help="the most cores to use (2)")
+
+
+def _learn_options(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add(
+        "paths", nargs="+", type=Path, metavar="PATH", help="in a folder, each subfolder or file is an object"
+    )
+    add("--name", help="teach all of it as one object; default: the name of each file or subfolder")
+    add("--width", type=float, metavar="METRES", help="from the object's left to its right end, as pictured")
+    add("--roi", type=_roi, metavar="X,Y,W,H|auto", help="default: all of a picture, the middle of a video")
+    add("--mask", type=Path, metavar="FILE", help="white on the object; default: the picture's alpha")
+    add("--pose", type=float, nargs=7, metavar=_POSE, help="the object's frame in the camera's optical frame")
+    _camera_options(parser)
+    add("--duration", type=_positive(float), metavar="SECONDS", help="use only the start of a video")
+    add("--replace", action="store_true", help="drop each object's earlier examples, but keep its frame")
+    add("--dry-run", action="store_true", help="change nothing")
+    add("--draw", type=Path, metavar="FOLDER", help="write pictures of what was taken to be the object")
+
+
+def _recognize_options(parser: ArgumentParser) -> None:
+    either = parser.add_mutually_exclusive_group(required=True)
+    either.add_argument("paths", nargs="*", type=Path, default=[], metavar="PATH", help="files or folders")
+    either.add_argument("--webcam", type=int, nargs="?", const=0, metavar="N", help="until Ctrl-C")
+    add = parser.add_argument
+    add("--json", action="store_true", help="print a line of JSON for each picture or frame")
+    add("--draw", type=Path, metavar="FOLDER", help="write annotated copies")
+    add("--min-probability", type=float, default=0.5, metavar="P", help="report nothing below (%(default)s)")
+    add("--only", action="append", metavar="NAME", help="look for this object alone; may be repeated")
+    add("--max-image-size", type=int, default=SUPPRESS, metavar="PIXELS", help="search at this size (1280)")
+    _camera_options(parser)
+
+
+def _camera_options(parser: ArgumentParser) -> None:
+    either = parser.add_mutually_exclusive_group()
+    either.add_argument("--camera", type=Path, metavar="YAML", help="the calibration, as ROS writes it")
+    either.add_argument("--fov", type=float, metavar="DEGREES", help="horizontal, for want of a calibration")
+    parser.add_argument("--rectified", action="store_true", help="use the calibration's projection matrix")
+    parser.add_argument("--depth", type=Path, metavar="FILE", help="16-bit millimetres or float metres")
+
+
+def _output_option(parser: ArgumentParser, default: str) -> None:
+    parser.add_argument("-o", "--output", type=Path, default=default, metavar="FILE", help="(%(default)s)")
+
+
+def _roi(text: str) -> str | tuple[int, ...]:
+    parts = [part.strip() for part in text.split(",")]
+    if text != "auto" and (len(parts) != 4 or not all(part.removeprefix("-").isdecimal() for part in parts)):
+        raise ArgumentTypeError(f"give four whole numbers X,Y,W,H, or auto, not {text!r}")
+    return text if text == "auto" else tuple(map(int, parts))
+
+
+def _positive(kind: Callable[[str], float]) -> Callable[[str], float]:
+    def number(text: str) -> float:
+        if not kind(text) > 0:
+            raise ArgumentTypeError(f"must be above 0, not {text}")
+        return kind(text)
+
+    return number

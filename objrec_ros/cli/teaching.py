@@ -1,0 +1,110 @@
+"""`objrec learn` and `objrec adapt`."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from argparse import Namespace
+from collections.abc import Iterator
+from pathlib import Path
+
+from objrec_ros.arrays import Bytes
+from objrec_ros.cli import inputs
+from objrec_ros.cli.reporting import Failures, counted, note, say
+from objrec_ros.errors import BadInput, NothingToLearn
+from objrec_ros.frames.drawing import draw_taught
+from objrec_ros.frames.files import Video, read_depth, read_mask, read_picture, write_picture
+from objrec_ros.progress import progress
+from objrec_ros.recognizer import Recognizer
+from objrec_ros.sequence import SequenceLearner
+
+_FRAMES_OF_A_VIDEO = 60  # for `adapt`: its neighbouring frames show the same
+
+
+def learn(args: Namespace, failures: Failures) -> None:
+    lessons = [(name, file) for path in args.paths for name, file in _named(path, args.name)]
+    files = [file for _, file in lessons]
+    inputs.require_one_picture(args, files, "mask", "depth", "pose")
+    if (args.replace or args.dry_run) and any(map(inputs.is_video, files)):
+        raise BadInput(
+            "--replace and --dry-run take pictures. For a video, forget the object or use another --library."
+        )
+    teacher = _Teacher(args, files)
+    leave_no_file = args.dry_run and not inputs.library_path(args, create=True).exists()
+    with Recognizer() if leave_no_file else inputs.open_library(args, create=True) as recognizer:
+        for name, file in progress(lessons, "Learning", "file"):
+            with failures.noted(file):
+                (teacher.from_video if inputs.is_video(file) else teacher.from_picture)(
+                    recognizer, name, file
+                )
+
+
+def adapt(args: Namespace, _: Failures) -> None:
+    files = inputs.media_in(args.paths)
+    with inputs.open_library(args, create=not args.clear) as recognizer:
+        count = recognizer.adapt(
+            image for file in progress(files, "Reading", "file") for image in _sampled(file)
+        )
+    say(f"Adapted to {counted(count, 'frame')} of the surroundings." if count else "Forgot the surroundings.")
+
+
+class _Teacher:
+    """Applies the options of `learn` to each file."""
+
+    def __init__(self, args: Namespace, files: list[Path]) -> None:
+        self._args, self._camera_of = args, inputs.camera_source(args)
+        self._mask = None if args.mask is None else read_mask(args.mask)
+        self._depth = None if args.depth is None else read_depth(args.depth)
+        self._pose = inputs.pose_from(args.pose)
+        self._outputs = args.draw and inputs.Outputs(args.draw, "taught", files)
+        self._taught: set[str] = set()
+        self._advised: set[str] = set()
+
+    def from_picture(self, recognizer: Recognizer, name: str, file: Path) -> None:
+        args, (image, alpha) = self._args, read_picture(file)
+        mask = alpha if self._mask is None else self._mask
+        replace = args.replace and name not in self._taught
+        given = mask, args.roi, args.width, self._depth, self._camera_of(image), self._pose
+        report = recognizer.learn(name, image, *given, replace=replace, dry_run=args.dry_run)
+        self._taught.add(name)
+        done = "would learn" if args.dry_run else f"learned example {report.example_id}"
+        say(f"{name}: {done} from {file}{'' if report.novel else ' (it shows nothing new)'}")
+        for advice in report.advice:
+            note(f"advice for {file}: {advice}")
+        if self._outputs:
+            write_picture(self._outputs.path_for(file, ".jpg"), draw_taught(image, report.outline, name))
+
+    def from_video(self, recognizer: Recognizer, name: str, file: Path) -> None:
+        args, video = self._args, Video(file)
+        learner = SequenceLearner(recognizer, name, args.roi or "auto", args.width)
+        frames = itertools.takewhile(lambda frame: frame[0] < (args.duration or math.inf), video)
+        length = min(video.length, math.ceil(args.duration * video.rate)) if args.duration else video.length
+        in_view = []
+        for _, image in progress(frames, name, "frame", length):
+            in_view.append(learner.add(image, camera=self._camera_of(image)))
+            if learner.ended:
+                raise NothingToLearn(f"{name!r} was forgotten while it was being learned.")
+        examples = counted(len(learner.example_ids), "example")
+        say(f"{name}: learned {examples} from {file}; in view in {sum(in_view)} of {len(in_view)} frames")
+        if self._outputs:
+            for example in map(recognizer.library.store.example, learner.example_ids):
+                drawn = draw_taught(
+                    example.pixels, example.outline() - example.offset, f"{name} {example.id}"
+                )
+                write_picture(self._outputs.path_for(file, ".jpg"), drawn)
+
+
+def _named(path: Path, name: str | None) -> Iterator[tuple[str, Path]]:
+    """Yield (object, file) for each file that `path` stands for."""
+    for file in inputs.media_in([path]):
+        *folders, _ = file.relative_to(path).parts or [file.name]
+        yield inputs.name_from(folders[0] if folders else file.stem) if name is None else name, file
+
+
+def _sampled(file: Path) -> Iterator[Bytes]:
+    if inputs.is_video(file):
+        video = Video(file)
+        step = math.ceil(video.length / _FRAMES_OF_A_VIDEO) or math.ceil(video.rate)
+        yield from (image for _, image in itertools.islice(video, 0, None, step))
+    else:
+        yield read_picture(file).image
