@@ -9,9 +9,9 @@ import numpy as np
 from scipy.special import expit
 
 from objrec_ros.arrays import Floats
-from objrec_ros.geometry.camera import Camera
 from objrec_ros.geometry.homography import local_scale, transform
 from objrec_ros.library import Snapshot
+from objrec_ros.search.fitting import Capture
 from objrec_ros.search.location import Candidate, locate
 from objrec_ros.search.match import Match
 
@@ -53,19 +53,17 @@ class Sighting:
     poses: tuple[Candidate, ...] = ()  # each pose that fits, best first; the weights sum to 1
 
 
-def sight(match: Match, known: Snapshot, camera: Camera | None, depth: Floats | None) -> Sighting:
+def sight(match: Match, known: Snapshot, capture: Capture | None) -> Sighting:
     """Describe a match in the image and, given a camera and a size, in space."""
     detection = detection_in_image(match)
-    if camera is None or (depth is None and not any(known.objects[match.name].box_size)):
+    if capture is None or (capture.depth is None and not any(known.objects[match.name].box_size)):
         return Sighting(match, detection)
     shape = known.shapes[match.name]()
     try:
         members = {member.example_id for member in known.catalogue.view(match.view).members}
     except KeyError:  # changed since the search began; the next frame will have it
         return Sighting(match, detection)
-    location = (
-        locate(match, shape.surfaces, members, camera, depth) if members <= shape.surfaces.keys() else None
-    )
+    location = locate(match, shape.surfaces, members, capture) if members <= shape.surfaces.keys() else None
     if location is None:
         return Sighting(match, detection)
     log_odds = min(detection.log_odds, location.size_log_odds)

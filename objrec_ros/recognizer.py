@@ -24,6 +24,7 @@ from objrec_ros.library import KnownObject, Library
 from objrec_ros.limits import check_image, check_name
 from objrec_ros.model.example import Example
 from objrec_ros.search.catalogue import Catalogue
+from objrec_ros.search.fitting import Capture
 from objrec_ros.search.match import Hint, Match
 from objrec_ros.search.search import explain, search
 from objrec_ros.search.warmup import warm_up
@@ -174,14 +175,14 @@ class Recognizer:
         frame, known = self._frame(image), self.library.snapshot()
         if camera is not None and not isinstance(camera, Camera):
             raise BadInput(f"camera must be a Camera, not {type(camera).__name__}: use Camera(k, size).")
-        camera = None if camera is None else camera.for_image(image.shape)
         depth = None if depth is None else to_metres(depth, image.shape)
+        capture = (
+            None if camera is None else Capture(check_image(image), camera.for_image(image.shape), depth)
+        )
         floor = float(np.clip(logit(min_probability), *_FLOORS))
         matches = search(frame, known.catalogue, sought=sought, hints=hints, milieu=known.milieu, floor=floor)
         sightings = [
-            sight(match, known, camera, depth)
-            for match in matches
-            if expit(match.log_odds) >= min_probability
+            sight(match, known, capture) for match in matches if expit(match.log_odds) >= min_probability
         ]
         sightings.sort(key=lambda sighting: -sighting.detection.log_odds)  # a wrong size lowers them
         return [sighting for sighting in sightings if sighting.detection.probability >= min_probability]

@@ -11,6 +11,7 @@ from scipy.ndimage import distance_transform_edt
 
 from objrec_ros.arrays import Array, Bytes, Floats
 from objrec_ros.geometry.camera import Camera
+from objrec_ros.geometry.grid import Grid
 from objrec_ros.model.anchor import Anchor
 from objrec_ros.model.example import Example
 from objrec_ros.model.surface import Relief
@@ -32,9 +33,9 @@ _TEMPERATURE = 0.6  # the rise in mean cost that makes a depth e times less like
 
 @dataclass(frozen=True, eq=False)
 class Chart:
-    """An example resampled on a square grid of rays: no lens distortion, and a bounded size."""
+    """An example's region, resampled on a grid of rays."""
 
-    to_grid: Floats  # (3, 3) from a ray to a column and a row
+    from_rays: Floats  # (3, 3) from a ray to a column and a row
     grey: Bytes
     mask: Bytes
     depth: Floats | None
@@ -43,28 +44,17 @@ class Chart:
     def of(cls, example: Example, camera: Camera) -> Chart:
         """Chart the example's region."""
         hull = region_hull(example)
-        rays = camera.rays(hull)[:, :2]
-        span = np.ptp(rays, axis=0)
-        pixels = np.ptp(hull, axis=0).max()
-        density = min(_GRID, pixels) / span.max()
-        x, y = _BORDER - density * rays.min(0)
-        to_grid = np.array([[density, 0, x], [0, density, y], [0, 0, 1]])
-        columns, rows = np.ceil(density * span).astype(int) + 2 * _BORDER + 1
-        places = camera.project(_grid_rays(to_grid, (rows, columns))) - example.offset
-        places = places.reshape(rows, columns, 2).astype(np.float32)
+        rays, pixels = camera.rays(hull)[:, :2], np.ptp(hull, axis=0).max()
+        grid = Grid.round(rays, pixels / np.ptp(rays, axis=0).max(), _BORDER, at_most=_GRID)
+        places = grid.pixels(camera) - np.float32(example.offset)
+        mask, depth = cv2.remap(example.mask, places, None, cv2.INTER_NEAREST), example.depth
+        if depth is not None:
+            depth = cv2.remap(depth, places, None, cv2.INTER_NEAREST, borderValue=np.nan)
+        return cls(grid.from_rays, grid.grey(example.pixels, camera, example.offset), mask, depth)
 
-        grey = (
-            example.pixels if example.pixels.ndim == 2 else cv2.cvtColor(example.pixels, cv2.COLOR_BGR2GRAY)
-        )
-        grey = cv2.blur(grey, (int(pixels / _GRID) | 1,) * 2)
-        return cls(
-            to_grid,
-            cv2.remap(grey, places, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE),
-            cv2.remap(example.mask, places, None, cv2.INTER_NEAREST),
-            None
-            if example.depth is None
-            else cv2.remap(example.depth, places, None, cv2.INTER_NEAREST, borderValue=np.nan),
-        )
+    def relief(self, depth: Floats, error: Floats) -> Relief:
+        """Return this picture with a depth and its standard deviation at each cell."""
+        return Relief.of(self.from_rays, self.grey, self.mask, depth, error)
 
     def contrast(self) -> Floats:
         """The pattern inside the region, less its local mean, in grey levels; zero outside."""
@@ -90,7 +80,7 @@ def sensed_depth(chart: Chart) -> tuple[Floats, Floats] | None:
     if good.sum() <= _LEAST_DEPTH * core.sum():
         return None
     typical = np.median(chart.depth[good])
-    cell = typical / chart.to_grid[0, 0]
+    cell = typical / chart.from_rays[0, 0]
     # What lies further off than the region is wide is a wall that shows through, or a hand.
     good &= np.abs(chart.depth - typical) < cell * max(core.shape)
     if good.sum() <= _LEAST_DEPTH * core.sum():
@@ -110,14 +100,16 @@ def swept_relief(chart: Chart, anchor: Anchor, neighbours: Sequence[tuple[Chart,
     reach = min(_SWEPT * anchor.radius / anchor.middle[2], 0.6)
     depths = 1 / np.linspace(1 / (1 - reach), 1 / (1 + reach), _PLANES)
     own, inside = _pattern(chart), chart.mask > 0
-    size, from_grid = own.shape[::-1], np.linalg.inv(chart.to_grid)
+    size, from_grid = own.shape[::-1], np.linalg.inv(chart.from_rays)
     costs = np.zeros((_PLANES, *own.shape), np.uint8)
     for other, other_anchor in neighbours:
         pattern, motion = _pattern(other), other_anchor.pose @ anchor.to_object
         is_alike = anchor.sight @ other_anchor.sight > _ALIKE
         pattern[cv2.dilate(other.mask, np.ones((5, 5), np.uint8)) == 0] = 255
         for cost, z in zip(costs, depths * anchor.middle[2]):
-            homography = other.to_grid @ (motion[:3, :3] + np.outer(motion[:3, 3], [0, 0, 1 / z])) @ from_grid
+            homography = (
+                other.from_rays @ (motion[:3, :3] + np.outer(motion[:3, 3], [0, 0, 1 / z])) @ from_grid
+            )
             flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
             seen = cv2.warpPerspective(pattern, homography, size, flags=flags, borderValue=255)
             cost += (
@@ -131,7 +123,7 @@ def swept_relief(chart: Chart, anchor: Anchor, neighbours: Sequence[tuple[Chart,
     height = first / total
     error = np.sqrt(np.maximum(second / total - height**2, 0) + (reach / _PLANES / 2) ** 2)
     cells = np.stack([1 + height, error], axis=1).reshape(*own.shape, 2)
-    return Relief.of(chart.to_grid, *_filled(cells, inside)[0].transpose(2, 0, 1))
+    return chart.relief(*_filled(cells, inside)[0].transpose(2, 0, 1))
 
 
 def _pattern(chart: Chart) -> Bytes:
@@ -149,8 +141,3 @@ def _filled(values: Floats, good: Array) -> tuple[Floats, Floats]:
     """Give each cell the value of the nearest good one; also return how far that is."""
     gap, nearest = distance_transform_edt(~good, return_indices=True)
     return values[tuple(nearest)], gap
-
-
-def _grid_rays(to_grid: Floats, shape: tuple[int, int]) -> Floats:
-    rows, columns = np.indices(shape).reshape(2, -1)
-    return np.c_[columns, rows, np.ones(len(rows))] @ np.linalg.inv(to_grid).T

@@ -15,7 +15,7 @@ from objrec_ros.geometry.transforms import rigid
 from objrec_ros.learning.relief import Chart, region_hull, sensed_depth
 from objrec_ros.model.anchor import Anchor, SizeFrom
 from objrec_ros.model.example import Example
-from objrec_ros.model.surface import Relief, Surface
+from objrec_ros.model.surface import Surface
 
 FACING = np.diag([1.0, -1, -1])  # camera-from-object: x right, y up, z towards the camera
 _NOMINAL_FOV = 50.0  # degrees, for a picture that came without a camera
@@ -41,9 +41,9 @@ def make_surface(example: Example, anchor: Anchor | None = None) -> Surface:
     own = bare
     if sensed is not None:
         depth, error = sensed
-        column, row, _ = np.rint(chart.to_grid @ ray).astype(int)
+        column, row, _ = np.rint(chart.from_rays @ ray).astype(int)
         z = float(np.median(depth[row - 2 : row + 3, column - 2 : column + 3]))
-        relief = Relief.of(chart.to_grid, depth / z, error / z)
+        relief = chart.relief(depth / z, error / z)
         surface = replace(surface, relief=relief)
         size_error = math.hypot(SENSOR_BIAS, camera.focal_error)
         own = replace(bare.scaled(z), size_from=SizeFrom.DEPTH, size_error=size_error, solid=True)
@@ -64,7 +64,7 @@ def _spread_over(chart: Chart, camera: Camera) -> Floats:
     # Steps of the golden ratio never fall into line with the rows.
     chosen = np.unique((np.arange(_PROBES) * 0.618034 % 1 * len(rows)).astype(int))
     cells = np.c_[columns[chosen], rows[chosen], np.ones(len(chosen))]
-    return camera.project(cells @ np.linalg.inv(chart.to_grid).T)
+    return camera.project(cells @ np.linalg.inv(chart.from_rays).T)
 
 
 def _spin(chart: Chart) -> float:

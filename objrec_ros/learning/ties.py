@@ -15,7 +15,7 @@ from objrec_ros.geometry.transforms import apply, difference, unit
 from objrec_ros.model.anchor import Anchor, SizeFrom
 from objrec_ros.model.example import Example
 from objrec_ros.model.surface import Surface, Surfaces
-from objrec_ros.search.fitting import solve
+from objrec_ros.search.fitting import Capture, solve
 from objrec_ros.search.match import Match
 
 _SURE = 2.0  # log odds of a match that may tie
@@ -116,10 +116,7 @@ def _tie(example: Example, own: Surface, surfaces: Surfaces, match: Match, bridg
         anchor = _rectified(own, old, match)
         return Tie(anchor, own.width / replace(own, anchor=anchor).width)
 
-    depth = None
-    if own.anchor.size_from == SizeFrom.DEPTH and example.depth is not None:
-        depth = np.pad(example.depth, [(start, 0) for start in example.offset[::-1]], constant_values=np.nan)
-    if not (solutions := solve(match, surfaces, own.camera, depth)):
+    if not (solutions := solve(match, surfaces, _capture(example, own))):
         return None
     best = solutions[0]
     flips = sum(s.weight * np.sum(difference(s.pose, best.pose)[3:] ** 2) for s in solutions)
@@ -146,6 +143,15 @@ def _tie(example: Example, own: Surface, surfaces: Surfaces, match: Match, bridg
     return Tie(
         anchor, float(np.median(apply(own.anchor.pose, here)[:, 2] / apply(best.pose, old.probes)[:, 2]))
     )
+
+
+def _capture(example: Example, own: Surface) -> Capture:
+    """Put the example's pixels back in their place in the picture."""
+    left, top = example.offset
+    image = cv2.copyMakeBorder(example.pixels, top, 0, left, 0, cv2.BORDER_REPLICATE)
+    if example.depth is None or example.camera is None:
+        return Capture(image, own.camera)
+    return Capture(image, own.camera, np.pad(example.depth, [(top, 0), (left, 0)], constant_values=np.nan))
 
 
 def _outline_misfit(example: Example, own: Surface, match: Match) -> float:

@@ -5,14 +5,14 @@ from __future__ import annotations
 import io
 import json
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Any
 
 import cv2
 import numpy as np
 
-from objrec_ros.arrays import Floats, Ints
+from objrec_ros.arrays import Bytes, Floats, Ints
 from objrec_ros.geometry.camera import Camera
 from objrec_ros.geometry.transforms import apply
 from objrec_ros.model.anchor import Anchor
@@ -26,18 +26,25 @@ _RULER_ERROR = 0.004  # of a width that the user measured
 class Relief:
     """Depth on a grid of rays, in units of the depth of the anchor's middle, so it outlasts a rescaling."""
 
-    to_grid: Floats  # (2, 3) from a ray to a column and a row
+    from_rays: Floats  # (3, 3) from a ray to a column and a row
+    grey: Bytes  # (H, W) the example's picture on that grid
+    mask: Bytes
     heights: Ints  # (H, W, 2) int16 steps: the depth less one, and its standard deviation
 
     @classmethod
-    def of(cls, to_grid: Floats, depth: Floats, error: Floats) -> Relief:
+    def of(cls, from_rays: Floats, grey: Bytes, mask: Bytes, depth: Floats, error: Floats) -> Relief:
         """Quantise (H, W) depths and their standard deviations."""
         steps = np.rint(np.dstack([depth - 1, error]) / _STEP)
-        return cls(to_grid[:2], np.clip(steps, -32767, 32767).astype(np.int16))
+        return cls(from_rays, grey, mask, np.clip(steps, -32767, 32767).astype(np.int16))
+
+    @property
+    def depth(self) -> Floats:
+        """(H, W) at each cell."""
+        return 1 + _STEP * self.heights[..., 0]
 
     def at(self, rays: Floats) -> Floats:
         """Return the depth and its standard deviation along (N, 3) rays, as (2, N)."""
-        places = (rays @ self.to_grid.T).astype(np.float32)[None]
+        places = (rays @ self.from_rays[:2].T).astype(np.float32)[None]
         steps = cv2.remap(self.heights, places, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
         return (steps[0] * _STEP + [1, 0]).T
 
@@ -56,9 +63,12 @@ class Surface:
 
     def lift(self, pixels: Floats) -> tuple[Floats, Floats]:
         """Return the (N, 3) points that pixels show, and one standard deviation of each, as vectors."""
+        return self.along(self.camera.rays(pixels) @ self.anchor.warp.T)
+
+    def along(self, rays: Floats) -> tuple[Floats, Floats]:
+        """Do what `lift` does for (N, 3) rays of the anchor's camera."""
         anchor = self.anchor
-        rays = self.camera.rays(pixels) @ anchor.warp.T
-        if self.relief is not None:
+        if self.relief is not None and len(rays):
             depth, error = self.relief.at(rays) * anchor.middle[2]
         else:
             depth = (anchor.normal @ anchor.middle) / (rays @ anchor.normal)
@@ -115,7 +125,7 @@ class Surface:
     def to_bytes(self) -> bytes:
         """Pack all but the anchor."""
         file = io.BytesIO()
-        relief = {"to_grid": self.relief.to_grid, "heights": self.relief.heights} if self.relief else {}
+        relief = vars(self.relief) if self.relief else {}
         facts = json.dumps([self.camera.to_dict(), self.spin, self.neighbours]).encode()
         np.savez(file, facts=facts, rim=self.rim, inside=self.inside, **relief)  # type: ignore[arg-type]
         return file.getvalue()
@@ -125,7 +135,7 @@ class Surface:
         """Undo `to_bytes`."""
         arrays = np.load(io.BytesIO(packed))
         camera, spin, neighbours = json.loads(arrays["facts"].item())
-        relief = Relief(arrays["to_grid"], arrays["heights"]) if "heights" in arrays else None
+        relief = Relief(*(arrays[field.name] for field in fields(Relief))) if "heights" in arrays else None
         return cls(
             anchor, Camera.from_dict(camera), arrays["rim"], arrays["inside"], spin, relief, tuple(neighbours)
         )

@@ -3,25 +3,39 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
-import cv2
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from objrec_ros.arrays import Floats
+from objrec_ros.arrays import Bytes, Floats
 from objrec_ros.geometry.camera import Camera
 from objrec_ros.geometry.depth import read_at
+from objrec_ros.geometry.homography import transform
 from objrec_ros.geometry.refiner import Evidence, Fit, mirror_poses, refine
 from objrec_ros.geometry.transforms import apply, rigid, turn_between, unit
 from objrec_ros.model.surface import Surface, Surfaces
 from objrec_ros.search.match import Match
+from objrec_ros.search.second_look import Look, look_again
 
 _LEAST_PAIRINGS = 4
 _LEAST_PROBES = 8
+_LEAST_FOUND = 12  # patches in a second look
+_FINENESS = (0.5, 1.0, 1.0)  # of the looks that follow the coarsest
 _SAME_SIDE = math.cos(math.radians(45))  # examples further apart that match alike are look-alikes
 _FLAT_SPREAD, _SOLID_SPREAD = 1.5, 0.3  # radians off the taught line of sight at which each is recognised
 _NEGLIGIBLE = 1e-4
+
+
+@dataclass(frozen=True, eq=False)
+class Capture:
+    """What a camera gave at one moment."""
+
+    image: Bytes
+    camera: Camera
+    depth: Floats | None = None  # float32 metres, NaN where missing
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,26 +53,71 @@ class Solution:
         return rigid(self.fit.pose[:3, :3], apply(self.fit.pose, -self.pivot))
 
 
-def solve(match: Match, surfaces: Surfaces, camera: Camera, depth: Floats | None) -> list[Solution]:
+def solve(match: Match, surfaces: Surfaces, capture: Capture) -> list[Solution]:
     """Return the distinct poses that fit, best first; none if the match has too few pairings."""
-    surface, pairings = surfaces[match.example_id], match.pairings
+    surface, pairings, camera = surfaces[match.example_id], match.pairings, capture.camera
     rows, points, doubt = _lifted(match, surfaces)
     if len(points) < _LEAST_PAIRINGS:
         return []
     pivot, seen = points.mean(0), pairings.seen[rows]
-    probes, depths = (points[:0], np.empty(0)) if depth is None else _probed(match, surface, points, depth)
-    evidence = Evidence(
-        points - pivot,
-        doubt,
-        np.ascontiguousarray(camera.rays(seen)[:, :2]),
-        pairings.whitening[rows] @ camera.magnification(seen),
-        probes - pivot,
-        np.log(depths),
-        surface.anchor.sight,
-        _FLAT_SPREAD if surface.is_flat else _SOLID_SPREAD,
+    whitening = pairings.whitening[rows] @ camera.magnification(seen)
+    look = Look(points, doubt, np.ascontiguousarray(camera.rays(seen)[:, :2]), whitening, 0.0)
+    evidence = _evidence(
+        look, surface, pivot, capture.depth, partial(transform, match.homography, surface.inside)
     )
-    fits = [fit for start in _starts(match, surface, camera, pivot) if (fit := refine(evidence, start))]
-    return [Solution(fit, pivot, weight, len(probes) > 0) for fit, weight in _weighed(fits)]
+    starts = _starts(match, surface, camera, pivot)
+    fits = _weighed([refine(evidence, start) for start in starts])
+    if fits and surface.relief is not None:
+        solids = [s for s in surfaces.values() if s.relief and s.anchor.island == surface.anchor.island]
+        if closer := _looked_at([fit.pose for fit, _ in fits] + starts[2:], solids, pivot, capture):
+            evidence, pose = closer
+            fits = _weighed([refine(evidence, start) for start in (pose, *starts[:2])])
+    return [Solution(fit, pivot, weight, len(evidence.probes) > 0) for fit, weight in fits]
+
+
+def _looked_at(
+    starts: list[Floats], solids: list[Surface], pivot: Floats, capture: Capture
+) -> tuple[Evidence, Floats] | None:
+    """Pair and refine by turns, from coarse to fine, each time with the example that is nearest."""
+    sights, from_pivot = np.array([solid.anchor.sight for solid in solids]), rigid(np.eye(3), -pivot)
+
+    def step(pose: Floats, fineness: float) -> tuple[float, Evidence, Floats] | None:
+        surface, whole = solids[np.argmax(sights @ (pose[:3, 3] @ pose[:3, :3]))], pose @ from_pivot
+        look = look_again(surface, whole, capture.image, capture.camera, fineness)
+        if len(look.points) < _LEAST_FOUND:
+            return None
+        probed = partial(_pixels_of, surface, whole, capture.camera)
+        evidence = _evidence(look, surface, pivot, capture.depth, probed)
+        fit = refine(evidence, pose)
+        return (look.likeness, evidence, fit.pose) if fit else None
+
+    rivals = [first and step(first[2], 0.0) for first in (step(start, 0.0) for start in starts)]
+    best = max(filter(None, rivals), key=lambda rival: rival[0], default=None)
+    for fineness in _FINENESS:
+        best = best and (step(best[2], fineness) or best)
+    return best and best[1:]
+
+
+def _evidence(
+    look: Look, surface: Surface, pivot: Floats, depth: Floats | None, probed: Callable[[], Floats]
+) -> Evidence:
+    """Add the depth sensed at the surface's probes, whose pixels `probed` gives.
+
+    Those are used that lie near a pairing, where nothing hides them.
+    """
+    probes, depths = look.points[:0], np.empty(0)
+    if depth is not None:
+        depths, gaps = read_at(depth, probed()), cdist(surface.probes, look.points).min(1)
+        good = np.isfinite(depths) & (gaps <= max(0.2 * surface.anchor.radius, np.sort(gaps)[len(gaps) // 4]))
+        good &= good.sum() >= _LEAST_PROBES
+        probes, depths = surface.probes[good], depths[good]
+    spread = _FLAT_SPREAD if surface.is_flat else _SOLID_SPREAD
+    paired = look.points - pivot, look.doubt, look.seen, look.whitening
+    return Evidence(*paired, probes - pivot, np.log(depths), surface.anchor.sight, spread)
+
+
+def _pixels_of(surface: Surface, pose: Floats, camera: Camera) -> Floats:
+    return camera.project(apply(pose, surface.probes))
 
 
 def _lifted(match: Match, surfaces: Surfaces) -> tuple[Floats, Floats, Floats]:
@@ -74,23 +133,9 @@ def _lifted(match: Match, surfaces: Surfaces) -> tuple[Floats, Floats, Floats]:
     return rows, points, doubt
 
 
-def _probed(match: Match, surface: Surface, paired: Floats, depth: Floats) -> tuple[Floats, Floats]:
-    """Return points of the surface and the depth sensed at each.
-
-    They lie clear of the outline, where depth is mixed, and near a pairing, where nothing hides them.
-    """
-    depths = read_at(depth, cv2.perspectiveTransform(surface.inside[None], match.homography)[0])
-    gaps = cdist(surface.probes, paired).min(1)
-    good = np.isfinite(depths) & (gaps <= max(0.2 * surface.anchor.radius, np.sort(gaps)[len(gaps) // 4]))
-    good &= good.sum() >= _LEAST_PROBES
-    return surface.probes[good], depths[good]
-
-
 def _starts(match: Match, surface: Surface, camera: Camera, pivot: Floats) -> list[Floats]:
     pixels, points = surface.triangle
-    starts = mirror_poses(
-        points - pivot, camera.rays(cv2.perspectiveTransform(pixels[None], match.homography))
-    )
+    starts = mirror_poses(points - pivot, camera.rays(transform(match.homography, pixels)))
     if not surface.is_flat:  # no plane stands for a solid, so also try it as it was taught
         rotation, position = starts[0][:3, :3], starts[0][:3, 3]
         starts.append(
@@ -99,10 +144,10 @@ def _starts(match: Match, surface: Surface, camera: Camera, pivot: Floats) -> li
     return starts
 
 
-def _weighed(fits: list[Fit]) -> list[tuple[Fit, float]]:
+def _weighed(fits: list[Fit | None]) -> list[tuple[Fit, float]]:
     """Drop the fits that repeat a better one or cannot compete, and share belief among the rest."""
     kept: list[tuple[Fit, float]] = []
-    for fit in sorted(fits, key=lambda fit: fit.cost):
+    for fit in sorted(filter(None, fits), key=lambda fit: fit.cost):
         odds = math.exp(kept[0][0].cost - fit.cost) if kept else 1.0
         if odds > _NEGLIGIBLE and not any(_is_within(fit, better) for better, _ in kept):
             kept.append((fit, odds))

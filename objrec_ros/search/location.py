@@ -14,7 +14,7 @@ from objrec_ros.geometry.camera import Camera
 from objrec_ros.geometry.depth import SENSOR_BIAS
 from objrec_ros.geometry.transforms import difference, lever, rigid, unit
 from objrec_ros.model.surface import Surface, Surfaces
-from objrec_ros.search.fitting import Solution, solve
+from objrec_ros.search.fitting import Capture, Solution, solve
 from objrec_ros.search.match import Match
 
 _SIZE_SLACK = 0.03  # relative: regions are not drawn alike, and objects are not as flat as taken
@@ -43,25 +43,23 @@ class Location:
     size_log_odds: float  # that this is the object and not a likeness of another size; may be infinite
 
 
-def locate(
-    match: Match, surfaces: Surfaces, members: Collection[int], camera: Camera, depth: Floats | None
-) -> Location | None:
+def locate(match: Match, surfaces: Surfaces, members: Collection[int], capture: Capture) -> Location | None:
     """Return the match's place in space, or None if nothing gives it a size.
 
     `surfaces` are the object's, by example id, and `members` the ids of those in the matched view.
     """
     surface = surfaces[match.example_id]
     anchor = surface.anchor
-    if not anchor.size_from and depth is None:
+    if not anchor.size_from and capture.depth is None:
         return None
-    solutions = solve(match, surfaces, camera, depth)
+    solutions = solve(match, surfaces, capture)
     if not solutions or not (anchor.size_from or solutions[0].has_depth):
         return None
 
     best = solutions[0]
     scale = 1.0 if anchor.size_from else math.exp(best.fit.log_scale)
     kin = [surfaces[member] for member in members]
-    candidates = tuple(_candidate(solution, surface, kin, camera, scale) for solution in solutions)
+    candidates = tuple(_candidate(solution, surface, kin, capture.camera, scale) for solution in solutions)
     covariance, lost = candidates[0].covariance, 0.0
     for weight, pose, _ in candidates[1:]:
         offset = difference(pose, candidates[0].pose)

@@ -14,6 +14,7 @@ from objrec_ros.geometry.transforms import apply, difference, rigid
 from objrec_ros.learning.shape import with_origin
 from objrec_ros.learning.surfaces import make_surface
 from objrec_ros.learning.teaching import make_example
+from objrec_ros.search.fitting import Capture
 from objrec_ros.search.location import locate
 from objrec_ros.search.match import Match, Pairings
 from scenes import CAMERA, VGA
@@ -46,7 +47,8 @@ def planted(truth, width, camera=CAMERA, *, noise=0.0, seed=0, taught=None, edge
 
 
 def located(match, surfaces, camera=CAMERA, depth=None):
-    return locate(match, surfaces, [1], camera, None if depth is None else to_metres(depth, depth.shape))
+    metres = None if depth is None else to_metres(depth, depth.shape)
+    return locate(match, surfaces, [1], Capture(PICTURE, camera, metres))
 
 
 def squared_distance(location, truth):
