@@ -8,7 +8,6 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
 
-import cv2
 import numpy as np
 from scipy.special import expit, logit
 
@@ -19,7 +18,7 @@ from objrec_ros.features.frame import Frame
 from objrec_ros.geometry.camera import Camera
 from objrec_ros.geometry.depth import to_metres
 from objrec_ros.learning.advice import advise
-from objrec_ros.learning.teaching import Roi, _checked_pose, _checked_width, make_example
+from objrec_ros.learning.teaching import Roi, checked_transform, checked_width, make_example
 from objrec_ros.library import KnownObject, Library
 from objrec_ros.limits import check_image, check_name
 from objrec_ros.model.example import Example
@@ -133,7 +132,7 @@ class Recognizer:
             if stored:
                 draft.save()
         return LearnReport(
-            example.id if stored else 0, _outline(example), advice + lesson.advice, lesson.novel
+            example.id if stored else 0, example.outline(), advice + lesson.advice, lesson.novel
         )
 
     def recognize(
@@ -216,7 +215,7 @@ class Recognizer:
 
         `origin` is the new frame in the present one, as a (4, 4) transform in metres.
         """
-        width, origin = _checked_width(width), _checked_pose(origin, True)  # type: ignore[arg-type]
+        width, origin = checked_width(width), None if origin is None else checked_transform(origin)
         with self.library.changing() as known:
             draft = self.library.draft(known.known(name).name)
             if width is not None:
@@ -252,9 +251,3 @@ class Recognizer:
         picture = check_image(image)
         warm_up()
         return Frame(picture, self.workers, self.max_image_size)
-
-
-def _outline(example: Example) -> Floats:
-    contours = cv2.findContours(example.mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
-    whole = contours[0] if len(contours) == 1 else cv2.convexHull(np.concatenate(contours))
-    return cv2.approxPolyDP(whole, 1.0, closed=True).reshape(-1, 2) + np.array(example.offset, float)
