@@ -12,7 +12,7 @@ from objrec_ros.learning.region.colours import to_lab
 _SIDE = 450  # pixels of the working picture
 _LINES = 80
 _EDGE = 2.0  # change of colour per pixel
-_GAP_PRICE = 4.0  # a pixel of outline off an edge undoes this many on one
+_GAP_PRICE = 5.5  # a pixel of outline off an edge undoes this many on one
 _PRINTED = 0.1  # share of the face's pixels that lie on edges
 
 
