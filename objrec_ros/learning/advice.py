@@ -34,7 +34,7 @@ def advise(
         has_size: Whether the object's size in metres is known, with this example.
     """
     advice = []
-    if (blur := _blur(example)) > _BLURRED:
+    if (blur := blur_of(example)) > _BLURRED:
         advice.append(
             f"The picture is blurred, over about {2 * blur:.0f} pixels. "
             "Hold the object still, add light or check the focus, and teach it again."
@@ -65,7 +65,7 @@ def advise(
     return advice
 
 
-def _blur(example: Example) -> float:
+def blur_of(example: Example) -> float:
     """Return the blur of the region's strongest edges, in the direction in which it is worst.
 
     An edge blurred by s has a slope in proportion to 1 / s, so blurring it by a known amount more tells s.

@@ -52,6 +52,27 @@ def central_object(image: Bytes, depth: Floats | None) -> Array:
     return resized(found, image.shape)
 
 
+def object_near(image: Bytes, expected: Array, depth: Floats | None) -> Array | None:
+    """Return the mask of an object that has turned a little since it had the mask `expected`, or None."""
+    around = grown(bounds(expected), 0.4, image.shape, at_least=4)
+    picture, metres = _working_copy(image, depth, around)
+    was = resized(expected[window(around)], picture.shape)
+    if not was.any():
+        return None
+    box = grown(bounds(was), 0.2, was.shape, at_least=4)
+    inward, outward = (cv2.distanceTransform(part.view(np.uint8), cv2.DIST_L2, 3) for part in (was, ~was))
+    evidence = np.clip((inward - outward) / (0.04 * np.sqrt(was.sum())), -8, 8).astype(np.float32)
+    if relief := None if metres is None else find_relief(metres, box):
+        evidence += relief.evidence
+    found = _finished(picture, cut_out(picture, box, evidence, _FINE))
+    face = printed_face(picture, widened(was, 12), 0.3 * min(box[2:]), least_support=0.6)
+    if face is not None and overlap(face, found) > 0.93:
+        found = face
+    mask = np.zeros(expected.shape, bool)
+    mask[window(around)] = resized(found, (around[3], around[2]))
+    return mask if overlap(found, was) > 0.7 else None
+
+
 def _working_copy(image: Bytes, depth: Floats | None, box: Box) -> tuple[Bytes, Floats | None]:
     picture = shrunk(image[window(box)], _WORKING)
     if depth is not None:

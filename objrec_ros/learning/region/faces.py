@@ -12,7 +12,8 @@ from objrec_ros.learning.region.colours import to_lab
 _SIDE = 450  # pixels of the working picture
 _LINES = 80
 _EDGE = 2.0  # change of colour per pixel
-_GAP_PRICE = 5.5  # a pixel of outline off an edge undoes this many on one
+_STEP = 12.0  # change of colour from one side of an outline to the other
+_GAP_PRICE = 4.0  # a pixel of outline off an edge undoes this many on one
 _PRINTED = 0.1  # share of the face's pixels that lie on edges
 
 
@@ -56,7 +57,9 @@ def printed_face(image: Bytes, allowed: Array, least_side: float, least_support:
 
     least_side *= scale.mean()
     angle, distance = _lines(tensor, middle, least_side)
-    on_edge = _support(tensor, middle, angle, distance)
+    if len(angle) < 4:
+        return None
+    on_edge = _support(lab, tensor, middle, angle, distance)
     corners = _best_quadrilateral(angle, distance, on_edge, least_side, least_support)
     if corners is None:
         return None
@@ -89,19 +92,25 @@ def _lines(tensor: Floats, middle: Floats, least_side: float) -> tuple[Floats, F
     return angles[turn[best]], far[best].astype(float)
 
 
-def _support(tensor: Floats, middle: Floats, angle: Floats, distance: Floats) -> Array:
+def _support(lab: Floats, tensor: Floats, middle: Floats, angle: Floats, distance: Floats) -> Array:
     """Return (lines, 2 reach + 1): whether an edge runs along each line, pixel by pixel from its foot."""
     reach = int(np.hypot(*middle)) + 2
     along, cos, sin = np.arange(-reach, reach + 1), np.cos(angle)[:, None], np.sin(angle)[:, None]
-    on_edge = np.zeros((len(angle), len(along)), bool)
-    for shift in (-0.7, 0, 0.7) if len(angle) else ():
+
+    def beside(image: Floats, shift: float) -> Array:
         far = distance[:, None] + shift
         x, y = middle[0] + far * cos - along * sin, middle[1] + far * sin + along * cos
-        sampled = cv2.remap(tensor, x.astype(np.float32), y.astype(np.float32), cv2.INTER_LINEAR)
-        xx, xy, yy = np.moveaxis(sampled, 2, 0)
+        return np.moveaxis(
+            cv2.remap(image, x.astype(np.float32), y.astype(np.float32), cv2.INTER_LINEAR), 2, 0
+        )
+
+    on_edge = np.zeros((len(angle), len(along)), bool)
+    for shift in (-0.7, 0, 0.7):
+        xx, xy, yy = beside(tensor, shift)
         across = xx * cos**2 + 2 * xy * cos * sin + yy * sin**2
         on_edge |= (across > _EDGE**2) & (across > 0.75 * (xx + yy))
-    return on_edge
+    # A crease or a seam has the same colour on both sides.
+    return on_edge & (np.linalg.norm(beside(lab, 2.5) - beside(lab, -2.5), axis=0) > _STEP)
 
 
 def _best_quadrilateral(

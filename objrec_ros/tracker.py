@@ -1,0 +1,113 @@
+"""Recognition for video: each instance keeps an id, and the search is spread over frames."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Collection
+from functools import partial
+
+from scipy.special import expit, logit
+
+from objrec_ros.arrays import Array
+from objrec_ros.detection import Detection, Sighting
+from objrec_ros.errors import BadInput
+from objrec_ros.geometry.camera import Camera
+from objrec_ros.limits import check_image
+from objrec_ros.recognizer import Recognizer
+from objrec_ros.search.match import Hint
+from objrec_ros.tracking.schedule import Schedule
+from objrec_ros.tracking.track import LEEWAY, Track, associate
+
+_CLOSE_RIVAL = 6.0  # log odds: a look-alike within this of a track is tried in every frame
+
+
+class Tracker:
+    """Follows the objects of a `Recognizer` through one camera's frames. Use it from one thread."""
+
+    def __init__(self, recognizer: Recognizer) -> None:
+        self._recognizer = recognizer
+        self._numbers = itertools.count(1)
+        self.reset()
+
+    @property
+    def ids(self) -> set[int]:
+        """The instances that are followed, including those hidden for the moment."""
+        return {track.id for track in self._tracks}
+
+    def reset(self) -> None:
+        """Start afresh. Ids are never used again."""
+        self._tracks: list[Track] = []
+        self._schedule = Schedule()
+        self._stamp = -math.inf
+        self._source: object = None
+
+    def update(
+        self,
+        image: Array,
+        stamp: float,
+        camera: Camera | None = None,
+        depth: Array | None = None,
+        min_probability: float = 0.5,
+        only: Collection[str] | None = None,
+    ) -> list[Detection]:
+        """Return the instances seen in this frame, most probable first, each with its `id`.
+
+        `stamp` is in seconds; the other arguments are those of `Recognizer.recognize`, except that names
+        in `only` may be taught later. Another size or camera, or an earlier stamp, starts afresh.
+        """
+        image = check_image(image)
+        if not math.isfinite(stamp):
+            raise BadInput(f"A stamp is a finite number of seconds, not {stamp}.")
+        if not 0 <= min_probability <= 1:
+            raise BadInput(f"min_probability lies between 0 and 1, not {min_probability}.")
+        if stamp < self._stamp or (image.shape[:2], camera) != self._source:
+            self.reset()
+        names = None if only is None else frozenset([only] if isinstance(only, str) else only)
+        due = self._schedule.due(self._recognizer.objects, names, stamp - self._stamp)
+        self._stamp, self._source = stamp, (image.shape[:2], camera)
+        self._tracks = [track for track in self._tracks if track.name in self._schedule.wanted]
+
+        sightings, owners = self._look(image, camera, depth, due, min_probability)
+        return self._report(sightings, owners, min_probability)
+
+    def _look(
+        self, image: Array, camera: Camera | None, depth: Array | None, due: set[str], least: float
+    ) -> tuple[list[Sighting], list[Track | None]]:
+        """Align the tracks and search for the objects that are `due`; search wider if that is a surprise."""
+        wanted, catalogue = self._schedule.wanted, self._recognizer.catalogue
+        floor = float(expit(logit(least) - LEEWAY))
+        observe = partial(self._recognizer.observe, image, camera, depth, min_probability=floor)
+        hints = [track.hint(self._stamp) for track in self._tracks if track.last.match.view in catalogue]
+        sought = (due | self._doubtful()) & wanted.keys()
+        sightings = observe(sought=sought, hints=hints)
+        owners = associate(self._tracks, sightings, self._stamp)
+
+        # A newcomer may be a look-alike of an object whose turn it was not. A lost one may have jumped.
+        newcomer = any(not owner and s.detection.probability >= least for s, owner in zip(sightings, owners))
+        wider = set(wanted) if newcomer else {track.name for track in self._tracks if track not in owners}
+        if not wider <= sought:
+            hints = [Hint(s.match.view, s.match.placement, 1.0) for s in sightings]
+            sightings = observe(sought=wider, hints=hints)
+            owners = associate(self._tracks, sightings, self._stamp)
+        return sightings, owners
+
+    def _doubtful(self) -> set[str]:
+        """Return the objects that cannot wait for their turn: those missed, and close rivals."""
+        names = {track.name for track in self._tracks if track.missed}
+        for match in (track.last.match for track in self._tracks):
+            if match.runner_up and match.runner_up[1] > match.log_odds - _CLOSE_RIVAL:
+                names.add(match.runner_up[0])
+        return names
+
+    def _report(self, sightings: list[Sighting], owners: list[Track | None], least: float) -> list[Detection]:
+        for track in self._tracks:
+            track.missed += 1
+        detections = []
+        for sighting, owner in zip(sightings, owners):
+            if owner is None and sighting.detection.probability >= least:
+                self._tracks.append(owner := Track(next(self._numbers), sighting, self._stamp))
+            if owner and (detection := owner.see(sighting, self._stamp)).probability >= least:
+                detections.append(detection)
+        self._tracks = [track for track in self._tracks if not track.expired(self._stamp)]
+        return sorted(detections, key=lambda detection: -detection.log_odds)
