@@ -44,6 +44,31 @@ def photographed(picture, rng, max_tilt):
     return cv2.imdecode(jpeg, cv2.IMREAD_COLOR), warp
 
 
+def labelled_examples(folder, every=1):
+    """Yield (name, picture, mask) for the examples of a set."""
+    for example in json.loads((folder / "truth.json").read_text())["train"][::every]:
+        picture = cv2.imread(str(folder / example["image"]))
+        whole = np.full(picture.shape[:2], 255, np.uint8)
+        yield (
+            example["name"],
+            picture,
+            cv2.imread(str(folder / example["mask"]), 0) if "mask" in example else whole,
+        )
+
+
+def composite(picture, mask, background, rng, max_tilt):
+    """An object photographed before another background, and the 3 × 3 map from its picture."""
+    x, y, w, h = cv2.boundingRect(mask)
+    zoom = min(240 / max(w, h), 1.5)
+    background = cv2.resize(background, (640, 480), interpolation=cv2.INTER_AREA)
+    place = np.array([[zoom, 0, 320 - zoom * (x + w / 2)], [0, zoom, 240 - zoom * (y + h / 2)], [0, 0, 1]])
+    smooth = cv2.GaussianBlur(picture, (0, 0), 0.3 / zoom)
+    placed, cover = (cv2.warpAffine(a, place[:2], (640, 480)) for a in (smooth, mask))
+    seen, warp = photographed(placed, rng, max_tilt)
+    alpha = cv2.warpAffine(cover, warp, (640, 480))[..., None] / 255
+    return np.uint8(alpha * seen + (1 - alpha) * background), np.vstack([warp, [0, 0, 1]]) @ place
+
+
 def fit_vocabulary(descriptors, branches, leaves):
     """Two levels of k-means."""
     points = descriptors.astype(np.float32)

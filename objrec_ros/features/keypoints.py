@@ -30,12 +30,12 @@ def find_blobs(space: ScaleSpace, workers: Workers) -> Array:
 
 
 def strongest(blobs: Array, count: int, tile: float) -> Array:
-    """The `count` blobs likeliest to be found again, favouring squares of `tile` pixels that have few."""
+    """The `count` most useful blobs, favouring squares of `tile` pixels that have few."""
     if len(blobs) <= count:
         return blobs
-    strength = blobs[:, 3] * np.sqrt(blobs[:, 2])
+    strength = blobs[:, 3] / blobs[:, 2] ** 1.5  # a far object has only small blobs; a near one has them too
     tiles = (blobs[:, 1] / tile).astype(np.int32) * 256 + (blobs[:, 0] / tile).astype(np.int32)
-    strength /= np.sqrt(np.bincount(tiles, strength))[tiles]
+    strength /= (np.bincount(tiles, strength) ** 0.3)[tiles]
     return blobs[strength > np.partition(strength, -count - 1)[-count - 1]]
 
 
@@ -98,5 +98,5 @@ def _refine(blurred: tuple[Array, ...], x: int, y: int, blob: Array) -> bool:
     blob[0] = x + min(max((xy * dy - yy * dx) / determinant, -1.0), 1.0)
     blob[1] = y + min(max((xy * dx - xx * dy) / determinant, -1.0), 1.0)
     blob[2] = (finer - coarser) / (2 * (finer + coarser - 2 * value))
-    blob[3] = abs(value)
+    blob[3] = np.sqrt(abs(value) * np.sqrt(determinant))  # round blobs stay put better than long ones
     return True

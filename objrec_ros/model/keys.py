@@ -11,7 +11,7 @@ from objrec_ros.features.frame import to_grey
 from objrec_ros.features.keypoints import find_blobs
 from objrec_ros.features.scale_space import build_scale_space
 from objrec_ros.features.vocabulary import vocabulary
-from objrec_ros.geometry.homography import affine, transform
+from objrec_ros.geometry.homography import affine, local_scale, transform
 from objrec_ros.model.canvas import Canvas
 from objrec_ros.workers import Workers
 
@@ -20,9 +20,10 @@ FIXED_POINT = 2048  # steps per unit in a key's frame
 # `frame` is x, y and a row-major 2 × 2 matrix: the feature's own axes in view coordinates.
 KEY = np.dtype([("frame", "i2", 6), ("cell", "u2"), ("descriptor", "i1", LENGTH)])
 
-# Teaching can afford what a frame cannot: the object is also described as if tilted by 55°.
-_TILT, _TILT_DIRECTIONS, _TILTED_RESOLUTION = 1.75, 5, 90.0
-_FACE_ON_BLOBS, _TILTED_BLOBS = 260, 60
+# Teaching can afford what a frame cannot: the object is also described as if tilted by about 50°.
+_TILT, _TILT_DIRECTIONS, _TILTED_RESOLUTION = 1.65, 5, 72.0
+_FACE_ON_BLOBS, _TILTED_BLOBS = 220, 55
+_BEST_SIZE = 0.07  # sigma in units
 
 
 def make_keys(frames: Array, descriptors: Array, to_view: Floats, kind: str) -> Array:
@@ -49,8 +50,9 @@ def keypoint_keys(canvas: Canvas, workers: Workers) -> Array:
         blobs = find_blobs(space, workers)
         depth = cv2.distanceTransform(mask, cv2.DIST_L2, 3)[blobs[:, 1].astype(int), blobs[:, 0].astype(int)]
         blobs, depth = blobs[depth > blobs[:, 2]], depth[depth > blobs[:, 2]]
-        # Large blobs are still there when the object is far; those at the rim see the backdrop.
-        worth = np.sqrt(blobs[:, 3]) * blobs[:, 2] * np.minimum(depth / blobs[:, 2], 4)
+        # Small blobs are gone when the object is far; large ones, and those at the rim, see the backdrop.
+        size = blobs[:, 2] * local_scale(to_view) / _BEST_SIZE
+        worth = np.sqrt(blobs[:, 3]) * np.minimum(size, 1 / size) ** 2 * np.minimum(depth / blobs[:, 2], 4)
         keypoints = describe(space, blobs[np.argsort(-worth, kind="stable")[:count]])
         return make_keys(*keypoints, to_view, "keypoints")
 

@@ -51,7 +51,9 @@ class Hypotheses:
             wanted = wanted & np.isin(self.catalogue.slots["object"], numbers)
         if not wanted.any():
             return
-        queue = SeedQueue(believe(self._keypoint_pairs()))
+        queue = SeedQueue(
+            believe(self._keypoint_pairs(), self.frame.picture.shape[0] * self.frame.picture.shape[1])
+        )
         for n, count in enumerate(_ROUNDS + _ROUNDS[-1:] * _MORE_ROUNDS):
             before = len(self.probes)
             certain = self._align(queue.take(count, wanted, self.records, self._claims), queue.pairs)

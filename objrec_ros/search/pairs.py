@@ -18,25 +18,34 @@ _FARTHEST = 130.0  # descriptor distance that stands for "no further neighbour"
 _LOWEST_RATING = -1.0
 _SMALLEST, _LARGEST = 11.0, 2000.0  # pixels per unit
 _TURN_BINS, _SCALE_BIN, _PLACE_BIN = 8, math.log(1.8), 0.9  # the last in units
+_SCALE_BINS = 16
+_PLACES_PER_PIXEL = np.exp(-np.arange(_SCALE_BINS) * _SCALE_BIN) / _PLACE_BIN
 _TABLE_BITS = 18
+_VOTE = 1.0
 
 
 def find_pairs(features: Features, kind: int, index: Index, alive: Array, first_feature: int) -> Array:
     """PAIR records of each feature with its nearest neighbours. No ratio test: all that look alike stay."""
     rows, squared = index.nearest(features.descriptors, alive)
     fit = fitted.numbers("densities")[KINDS[kind]]
-    distances = np.minimum(np.sqrt(squared, dtype=np.float32), _FARTHEST)
-    # The last neighbour's distance tells how crowded the background is here.
+    distances = distances_of(squared)
     ratings = fit["distance"] * distances + (fit["background"] * distances[:, -1:] + fit["constant"])
     pairs = np.empty(rows.size, PAIR)
     return pairs[: _make_pairs(features.frames, rows, ratings, index.entries, kind, first_feature, pairs)]
 
 
-def believe(pairs: Array) -> Array:
-    """The pairs sorted by view and falling belief."""
-    cells = np.empty((len(pairs), 16), np.int32)
-    _vote(pairs, cells, np.zeros(1 << _TABLE_BITS, np.float32))
-    return pairs.take(np.argsort(pairs["slot"] * 1e6 - pairs["belief"], kind="stable"))
+def distances_of(squared: Array) -> Array:
+    """(N, NEIGHBOURS) distances. The last of each row tells how crowded the background is there."""
+    distances: Array = np.minimum(np.sqrt(squared, dtype=np.float32), _FARTHEST)
+    return distances
+
+
+def believe(pairs: Array, image_area: int) -> Array:
+    """The pairs, each with its belief, sorted by view and falling belief."""
+    slots, cells = pairs["slot"].max(initial=0) + 1, np.empty((len(pairs), 16), np.int32)
+    totals = np.zeros((slots, _SCALE_BINS), np.float32)
+    _vote(pairs, float(image_area), totals, cells, np.zeros(1 << _TABLE_BITS, np.float32))
+    return pairs.take(np.argsort(pairs["slot"] * 1e6 - pairs["belief"]))
 
 
 @kernel
@@ -85,28 +94,38 @@ def _imply_placement(pair: Record) -> float:
 
 
 @kernel
-def _vote(pairs: Array, cells: Array, table: Array) -> None:
-    """Each pair votes in the two nearest bins of turn, scale, x and y. Cells that collide share a sum."""
+def _scale_bin(pair: Record) -> int:
+    m = pair.placement
+    return int(math.log(m[0] * m[4] - m[1] * m[3]) / (2 * _SCALE_BIN))
+
+
+@kernel
+def _vote(pairs: Array, image_area: float, totals: Array, cells: Array, table: Array) -> None:
+    """Each pair votes in the two nearest bins of turn, scale, x and y. Cells that collide share a sum.
+
+    A vote is worth less where chance fills the cells: for large placements, and for a view that is
+    like everything.
+    """
+    for pair in pairs:
+        totals[pair.slot, _scale_bin(pair)] += 1
     for n in range(len(pairs)):
-        pair, m = pairs[n], pairs[n].placement
+        pair, m, scale = pairs[n], pairs[n].placement, _scale_bin(pairs[n])
         turn = int(math.atan2(m[3] - m[1], m[0] + m[4]) / math.tau * _TURN_BINS + _TURN_BINS)
-        scale = int(math.log(m[0] * m[4] - m[1] * m[3]) / (2 * _SCALE_BIN))
+        area = min(4 * _PLACE_BIN**2 * (m[0] * m[4] - m[1] * m[3]) / image_area + 0.05, 1.0)
+        by_chance = (totals[pair.slot, scale] + 3) * area * 4 / _TURN_BINS
+        vote = np.float32(math.log(1 + _VOTE * math.exp(pair.rating) / by_chance))
         for i in range(2):
-            per_pixel = math.exp(-(scale + i) * _SCALE_BIN) / _PLACE_BIN
+            per_pixel = _PLACES_PER_PIXEL[scale + i]
             x, y = math.floor(m[2] * per_pixel), math.floor(m[5] * per_pixel)
             for j in range(8):
-                key = pair.slot * 64 + scale + i
-                key = (
-                    ((key * 8 + (turn + (j & 1)) % _TURN_BINS) * 1024 + x + (j >> 1 & 1)) * 1024
-                    + y
-                    + (j >> 2)
-                )
-                cells[n, 8 * i + j] = np.uint64(key) * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(
-                    64 - _TABLE_BITS
-                )
-                table[cells[n, 8 * i + j]] += pair.rating - _LOWEST_RATING
+                key = (pair.slot * _SCALE_BINS + scale + i) * _TURN_BINS + (turn + (j & 1)) % _TURN_BINS
+                key = (key * 1024 + x + (j >> 1 & 1)) * 1024 + y + (j >> 2)
+                cell = np.uint64(key) * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(64 - _TABLE_BITS)
+                cells[n, 8 * i + j] = cell
+                table[cell] += vote
+        pair.belief = vote
     for n in range(len(pairs)):
         best = np.float32(0)
         for cell in cells[n]:
             best = max(best, table[cell])
-        pairs[n].belief = best + pairs[n].rating
+        pairs[n].belief = 0.5 * pairs[n].belief + best
