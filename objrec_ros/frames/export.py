@@ -72,9 +72,9 @@ class Export:
         self._folder, place = folder, ""
         try:
             index = json.loads((folder / INDEX).read_bytes())
-            if index["format"] > FORMAT:
+            if index["format"] not in range(1, FORMAT + 1):
                 raise BadInput(
-                    f"It has format {index['format']}; this release reads {FORMAT}. Upgrade objrec_ros."
+                    f"It has format {index['format']!r}; this release reads {FORMAT}. Upgrade objrec_ros."
                 )
             self._objects = {check_name(each["name"]): each for each in index["objects"]}
             self._surroundings = index["surroundings"]
@@ -139,10 +139,12 @@ def _check_example(example: Example) -> None:
     check_image_size(*example.image_size)
     if min(example.offset) < 0 or (np.add(example.offset, size) > example.image_size).any():
         raise BadInput(f"Example {example.id}: its picture does not fit its offset and image_size.")
-    if pixels.shape[2:] == (4,) or mask.shape != pixels.shape[:2] or not np.isin(mask, (0, 255)).all():
+    if pixels.shape[2:] == (4,) or mask.shape != pixels.shape[:2] or {*np.unique(mask)} - {0} != {255}:
         raise BadInput(f"Example {example.id} needs an opaque picture, and a grey mask of 0 and 255 to fit.")
-    if not mask.any() or example.region not in _REGIONS or (depth is not None and depth.dtype != np.float32):
-        raise BadInput(f"Example {example.id} needs a filled mask, a region in {_REGIONS}, and float depth.")
+    if example.region not in _REGIONS:
+        raise BadInput(f"Example {example.id}: region is one of {_REGIONS}, not {example.region!r}.")
+    if depth is not None and depth.dtype != np.float32:
+        raise BadInput(f"Example {example.id}: its depth must be a TIFF of float metres.")
     if not isinstance(example.width, int | float | None):
         raise BadInput(f"Example {example.id}: width is a number of metres, not {example.width!r}.")
     camera = example.camera and example.camera.resized(size)

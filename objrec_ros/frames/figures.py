@@ -39,6 +39,7 @@ def draw_view(example: Example, marks: Sequence[Marks], title: str, size: int = 
         places = transform(to_panel, kind.xy)
         for i in np.argsort(kind.presence):
             shade = tuple((colour * (0.35 + 0.65 * kind.presence[i])).tolist())
+            draw_line(panel, places[[i, i]], shade, weight=2)
             draw_line(panel, places[i] + _CIRCLE @ radii[i].T, shade, closed=True, weight=1)
             draw_line(panel, np.array([places[i], places[i] + zoom * kind.direction[i]]), shade, weight=1)
         draw_label(panel, f"{kind.kind}: {len(places)}", np.zeros(2), colour_of(kind.kind))
@@ -79,7 +80,7 @@ def _evidence_panel(match: Match, height: int, width: int = 300) -> Bytes:
     panel = np.full((height, width, 3), _PAPER, np.uint8)
     verdict = "found" if match.log_odds >= 0 else "not found"
     lines = [f"{match.name}: {verdict}", f"{percent(expit(match.log_odds))}, log odds {match.log_odds:+.1f}"]
-    lines.append(f"{match.visible_fraction:.0%} visible, {len(match.pairings.seen)} pairings")
+    lines.append(f"{match.visible_fraction:.0%} visible; pairings: {len(match.pairings.seen)}")
     if match.runner_up:
         lines.append(f"runner-up {match.runner_up[0]} {match.runner_up[1]:+.1f}")
     for row, line in enumerate(lines, 1):
