@@ -24,6 +24,13 @@ def grown(box: Box, share: float, shape: tuple[int, ...], at_least: int = 0) -> 
     return left, top, min(x + w + dx, shape[1]) - left, min(y + h + dy, shape[0]) - top
 
 
+def middle(shape: tuple[int, ...], share: float) -> Box:
+    """Return the central box that spans a `share` of each side of an image of `shape`."""
+    height, width = shape[:2]
+    x, y = round(width * (1 - share) / 2), round(height * (1 - share) / 2)
+    return x, y, width - 2 * x, height - 2 * y
+
+
 def bounds(mask: Array) -> Box:
     """Return the box round the non-zero pixels of a mask of bytes or booleans."""
     x, y, w, h = cv2.boundingRect(mask.view(np.uint8))

@@ -12,20 +12,22 @@ from objrec_ros.learning.region.boxes import (
     bounds,
     filled,
     grown,
+    middle,
     overlap,
     resized,
     shrunk,
     widened,
     window,
 )
+from objrec_ros.learning.region.colours import Palette, to_lab
 from objrec_ros.learning.region.cut import Cut, cut_out, sharpen
 from objrec_ros.learning.region.faces import Edges, printed_face
 from objrec_ros.learning.region.relief import Relief, find_relief
+from objrec_ros.learning.region.salience import arm_of, standing_out, trial_cut
 
-_WORKING, _FINE, _COARSE = 560, 170, 72  # pixels a side: of all that is looked at, of a cut, of a trial cut
+_WORKING, _FINE = 560, 170  # pixels a side: of all that is looked at, and of a cut
 _DISTINCT = 2.0  # nats: an object of colours that its surroundings lack
 _PLAIN = 0.1  # share of pixels on edges
-_LEAST_MERIT = 0.55
 
 
 def object_in_box(image: Bytes, box: Box, depth: Floats | None) -> Array:
@@ -90,7 +92,11 @@ def _tightened(picture: Bytes, box: Box, depth: Floats | None) -> Array | None:
     if whole.all() and not relief:  # nothing shows what the backdrop is like, so all that goes must be bare
         return _finished(picture, cut) if rest < _PLAIN / 5 and 0.02 < share < 0.8 else None
     face = printed_face(picture, whole, 0.3 * min(box[2:]), least_support=0.6)
-    mask = face if face is not None and _face_wins(face, cut, relief, edges) else _finished(picture, cut)
+    mask = (
+        face
+        if face is not None and _face_wins(picture, face, cut, relief, edges)
+        else _finished(picture, cut)
+    )
     if not relief and (hull := edges.scattered_print(whole, mask)) is not None:
         mask = hull
     elif not relief and mask is not face:
@@ -105,60 +111,45 @@ def _tightened(picture: Bytes, box: Box, depth: Floats | None) -> Array | None:
 
 def _central(picture: Bytes, depth: Floats | None) -> Array | None:
     shape, edges = picture.shape[:2], Edges(picture)
-    relief = None if depth is None else find_relief(depth, _middle(shape, 0.9))
+    relief = None if depth is None else find_relief(depth, middle(shape, 0.9))
     evidence = relief.evidence if relief else np.zeros(shape, np.float32)
-    # Depth cannot tell a held object from the arm.
-    box = _standing_out(picture, evidence) if not relief or relief.held else None
+    box = None
+    if not relief or relief.held:
+        thing = relief.mask if relief else trial_cut(picture, middle(shape, 1), evidence).mask
+        if relief or edges.share(~widened(thing, 8)) < _PLAIN / 2:
+            evidence = evidence - np.float32(4) * arm_of(picture, thing)
+        box = standing_out(picture, evidence)
     if relief and not box:
-        near_middle = filled(_middle(shape, 0.7 if relief.held else 1), shape)
+        near_middle = filled(middle(shape, 0.7 if relief.held else 1), shape)
         box = grown(bounds(relief.mask & near_middle), 0.1, shape, at_least=4)
     cut = cut_out(picture, box, evidence, _FINE) if box else Cut(np.zeros(shape, bool), 0, 0)
     allowed = widened(relief.mask, 6) if relief else np.ones(shape, bool)
     face = printed_face(picture, allowed, 0.12 * min(shape), least_support=0.75)
-    mask = face if face is not None and _face_wins(face, cut, relief, edges) else _finished(picture, cut)
+    mask = (
+        face
+        if face is not None and _face_wins(picture, face, cut, relief, edges)
+        else _finished(picture, cut)
+    )
     hull = None if relief else edges.scattered_print(allowed, mask)
     return mask if hull is None else hull
 
 
-def _standing_out(picture: Bytes, evidence: Floats) -> Box | None:
-    """Return a loose box round the best of the things that boxes of several sizes close in on."""
-    shape = picture.shape[:2]
-    best, chosen = _LEAST_MERIT, None
-    for share in (0.25, 0.4, 0.6, 0.8, 1.0):
-        box, last = _middle(shape, share), np.zeros(shape, bool)
-        for _ in range(3):
-            cut = cut_out(picture, box, evidence, _COARSE)
-            if not cut.mask.any():
-                break
-            box = grown(bounds(cut.mask), 0.2, shape, at_least=8)
-            # An object's outline stays when the box moves. That of a patch of clutter follows the box.
-            if overlap(cut.mask, last) > 0.85:
-                if (merit := _merit(cut)) > best:
-                    best, chosen = merit, box
-                break
-            last = cut.mask
-    return chosen
-
-
-def _merit(cut: Cut) -> float:
-    """How much a cut is like an object that is being shown: distinct, outlined, central, whole, no speck."""
-    height, width = cut.mask.shape
-    rows, columns = np.nonzero(cut.mask)
-    off_centre = np.hypot(columns / width - 0.5, rows / height - 0.5).min()
-    x, y, w, h = grown(bounds(cut.mask), 0.03, cut.mask.shape)
-    cropped_sides = (x == 0) + (y == 0) + (x + w == width) + (y + h == height)
-    size = min(cut.mask.mean(), 0.25) ** 0.25
-    return cut.distinctness * cut.closure**3 * size * np.exp(-((off_centre / 0.12) ** 2)) * 0.7**cropped_sides
-
-
-def _face_wins(face: Array, cut: Cut, relief: Relief | None, edges: Edges) -> bool:
+def _face_wins(picture: Bytes, face: Array, cut: Cut, relief: Relief | None, edges: Edges) -> bool:
     if relief and not relief.held:
         return overlap(face, relief.mask) > 0.85
     beyond = np.count_nonzero(cut.mask & ~widened(face, 1)) / face.sum()
     if edges.share(widened(cut.mask, 12) & ~widened(cut.mask, 4)) > _PLAIN or cut.distinctness < _DISTINCT:
-        return bool(beyond < 1.5)  # in clutter a cut strays, but not by that much
+        # In clutter a cut strays; but a large part in the face's own colours is another side of one box.
+        return bool(beyond < 0.3 or (beyond < 1.5 and not _same_colours(picture, face, cut.mask)))
     # On a plain backdrop the cut is right, unless it lost a part of the face that has the backdrop's colour.
     return bool(beyond < 0.03 and not 0.9 < overlap(face, cut.mask) < 0.98)
+
+
+def _same_colours(picture: Bytes, face: Array, around: Array) -> bool:
+    lab = to_lab(shrunk(picture, _FINE))
+    face, around = resized(face, lab.shape), resized(around, lab.shape)
+    outside = widened(around, 15) & ~around & ~face
+    return bool(Palette(lab).log_ratio(face, outside)[around & ~face].mean() > 1.5)
 
 
 def _finished(picture: Bytes, cut: Cut) -> Array:
@@ -168,9 +159,3 @@ def _finished(picture: Bytes, cut: Cut) -> Array:
     mask = cut.mask.copy()
     mask[window(box)] = sharpen(picture[window(box)], mask[window(box)], 2)
     return mask
-
-
-def _middle(shape: tuple[int, ...], share: float) -> Box:
-    height, width = shape[:2]
-    x, y = round(width * (1 - share) / 2), round(height * (1 - share) / 2)
-    return x, y, width - 2 * x, height - 2 * y
