@@ -1,0 +1,195 @@
+"""Following objects through video."""
+
+from itertools import pairwise
+
+import cv2
+import numpy as np
+import pytest
+from videos import Actor, Score, film, gliding
+
+import scenes
+from objrec_ros import Camera, Recognizer, Tracker
+from objrec_ros.errors import BadInput
+
+BOX, TIN = scenes.textured(1), scenes.textured(2)
+SQUARE = scenes.textured(3, (200, 200))
+EMPTY = scenes.photograph(scenes.clutter(0))
+SCENE = scenes.showing(BOX)
+
+
+@pytest.fixture(scope="module")
+def recognizer():
+    recognizer = Recognizer()
+    recognizer.learn("box", BOX, width=0.2)
+    recognizer.learn("tin", TIN)
+    recognizer.learn("square", SQUARE, width=0.1)
+    return recognizer
+
+
+@pytest.fixture(scope="module")
+def crowded():
+    recognizer = Recognizer()
+    for seed in range(40):
+        recognizer.learn(f"thing{seed}", scenes.textured(seed, (120, 90)))
+    return recognizer
+
+
+def scored(recognizer, actors, frames):
+    tracker, score = Tracker(recognizer), Score(actors)
+    for stamp, image, truth in film(actors, frames):
+        score.add(tracker.update(image, stamp), truth)
+    return score
+
+
+def posed(image, width, pose, seed, mask=None, noise=2.0):
+    scene = scenes.paste(scenes.backdrop(), image, scenes.projection(image, width, pose), mask)
+    return scenes.photograph(scene, seed, noise)
+
+
+def test_drifting_copies_keep_their_ids_while_one_is_hidden(recognizer):
+    lower = gliding(BOX, (150, 340), (150, 0))
+    actors = [
+        Actor("box", BOX, gliding(BOX, (150, 140), (150, 0))),
+        Actor("box", BOX, lambda t: None if 0.65 < t < 0.72 else lower(t)),
+    ]
+    score = scored(recognizer, actors, 40)
+    assert (score.reported, score.due, score.switches, score.false) == (78, 78, 0, 0)
+
+
+def test_copies_keep_their_ids_through_a_crossing(recognizer):
+    actors = [
+        Actor("box", BOX, gliding(BOX, (130, 235), (300, 0), spin=20)),
+        Actor("box", BOX, gliding(BOX, (510, 245), (-300, 0), spin=20)),
+    ]
+    score = scored(recognizer, actors, 40)
+    assert score.reported >= 0.97 * score.due
+    assert (score.switches, score.false) == (0, 0)
+
+
+def test_an_id_survives_a_change_of_view_and_more_teaching():
+    recognizer = Recognizer()
+    recognizer.learn("box", BOX)
+    tracker = Tracker(recognizer)
+    (front,) = tracker.update(SCENE, 0.0)
+    recognizer.learn("box", TIN)
+    (again,) = tracker.update(SCENE, 0.03)
+    (back,) = tracker.update(scenes.showing(TIN), 0.06)
+    assert front.id == again.id == back.id > 0
+    assert front.example_id != back.example_id
+
+
+def test_a_lost_object_is_dropped_at_once_and_its_id_later(recognizer):
+    tracker = Tracker(recognizer)
+    for frame in range(5):
+        (seen,) = tracker.update(SCENE, frame / 30)
+    assert tracker.update(EMPTY, 0.2, min_probability=0.05) == []
+    assert tracker.ids == {seen.id}
+    for stamp in (0.5, 1.0, 1.5, 2.0):
+        assert tracker.update(EMPTY, stamp) == []
+    assert tracker.ids == set()
+    assert tracker.update(SCENE, 2.5)[0].id != seen.id
+
+
+@pytest.mark.parametrize("seed", [0, 17, 39])
+def test_a_newcomer_is_reported_within_a_third_of_a_second(crowded, seed):
+    tracker, shown = Tracker(crowded), scenes.showing(scenes.textured(seed, (120, 90)))
+    tracker.update(EMPTY, 0.0)
+    for frame in range(1, 9):
+        found = tracker.update(shown, frame / 30)
+    assert [detection.name for detection in found] == [f"thing{seed}"]
+
+
+def test_slow_frames_are_searched_in_full_and_keep_ids(crowded):
+    tracker, thing = Tracker(crowded), scenes.textured(33, (120, 90))
+    tracker.update(EMPTY, 0.0)
+    (first,) = tracker.update(scenes.showing(thing), 2.0)
+    (second,) = tracker.update(scenes.showing(thing, centre=(450, 300)), 4.0)
+    assert first.id == second.id
+
+
+def test_an_object_just_taught_is_searched_first_and_a_forgotten_one_is_gone(crowded):
+    tracker = Tracker(crowded)
+    tracker.update(scenes.showing(SQUARE), 0.0)
+    crowded.learn("square", SQUARE)
+    assert [detection.name for detection in tracker.update(scenes.showing(SQUARE), 0.001)] == ["square"]
+    crowded.forget("square")
+    assert tracker.update(scenes.showing(SQUARE), 0.002) == []
+
+
+def test_only_holds_for_objects_that_are_already_followed(recognizer):
+    tracker = Tracker(recognizer)
+    assert tracker.update(SCENE, 0.0)
+    assert tracker.update(SCENE, 0.01, only=["tin", "not yet taught"]) == []
+    assert tracker.update(SCENE, 0.02, only="box")
+
+
+@pytest.mark.parametrize(
+    ("image", "stamp", "camera"),
+    [
+        (SCENE, 100.0, scenes.CAMERA),
+        (cv2.resize(SCENE, (480, 360)), 110.03, scenes.CAMERA),
+        (SCENE, 110.03, Camera.from_fov(50, scenes.VGA)),
+    ],
+    ids=["time", "resolution", "calibration"],
+)
+def test_another_stream_starts_afresh(recognizer, image, stamp, camera):
+    tracker = Tracker(recognizer)
+    (before,) = tracker.update(SCENE, 110.0, scenes.CAMERA)
+    (after,) = tracker.update(image, stamp, camera)
+    assert tracker.ids == {after.id} != {before.id}
+    assert after.pose == pytest.approx(recognizer.recognize(image, camera)[0].pose)
+
+
+@pytest.mark.parametrize("bad", [{"stamp": np.nan}, {"min_probability": 2}, {"image": None}])
+def test_a_bad_call_is_refused_and_loses_no_track(recognizer, bad):
+    tracker = Tracker(recognizer)
+    (before,) = tracker.update(SCENE, 0.0)
+    with pytest.raises(BadInput):
+        tracker.update(**{"image": SCENE, "stamp": 0.03} | bad)
+    assert tracker.update(SCENE, 0.06)[0].id == before.id
+
+
+def test_a_still_scene_is_one_proof_and_its_pose_is_steadied(recognizer):
+    truth, tracker = scenes.pose((0.05, 0, 1.0), (10, 25, 0)), Tracker(recognizer)
+    frames = [posed(BOX, 0.2, truth, seed, noise=10) for seed in range(30)]
+    alone = [recognizer.recognize(frame, scenes.CAMERA)[0] for frame in frames]
+    tracked = [tracker.update(frame, i / 30, scenes.CAMERA)[0] for i, frame in enumerate(frames)]
+
+    def jitter(detections):
+        return np.mean([scenes.pose_error(a.pose, b.pose) for a, b in pairwise(detections)], axis=0)
+
+    assert (jitter(tracked) < 0.4 * jitter(alone)).all()
+    assert tracked[-1].log_odds < max(detection.log_odds for detection in alone) + 2
+    assert tracked[-1].covariance.trace() > 0.5 * min(detection.covariance.trace() for detection in alone)
+
+
+@pytest.mark.parametrize("step", [0.0003, 0.01])
+def test_a_pose_does_not_trail_an_object_that_starts_to_move(recognizer, step):
+    tracker = Tracker(recognizer)
+    for frame in range(16):
+        moves = max(frame - 4, 0)
+        truth = scenes.pose((moves * step, 0, 0.5), (0, 20, 200 * moves * step))
+        (seen,) = tracker.update(posed(BOX, 0.2, truth, frame), frame / 30, scenes.CAMERA)
+        metres, degrees = scenes.pose_error(seen.pose, truth)
+        assert metres < 0.002
+        assert degrees < 0.6
+
+
+def test_a_far_square_does_not_alternate_between_its_mirror_poses():
+    square, recognizer = scenes.textured(4, (48, 48)), Recognizer()
+    recognizer.learn("square", square, width=0.1)
+    tracker, rng, tilts = Tracker(recognizer), np.random.default_rng(0), []
+    # It comes from near, as so few pixels can be followed but hardly found.
+    for frame, distance in enumerate([*np.linspace(1, 2, 15), *[2] * 100]):
+        truth = scenes.pose((*rng.normal(0, 0.002, 2), distance), (0, 20, 0))
+        (seen,) = tracker.update(posed(square, 0.1, truth, frame, noise=4), frame / 30, scenes.CAMERA)
+        tilts.append(seen.pose[0, 2])
+    assert np.count_nonzero(np.diff(np.sign(tilts))) <= 1
+
+
+def test_a_near_square_gets_the_right_mirror_pose(recognizer):
+    tracker = Tracker(recognizer)
+    for frame, degrees in enumerate([-20, -20, 20, 20]):
+        truth = scenes.pose((0, 0, 0.4), (0, degrees, 0))
+        (seen,) = tracker.update(posed(SQUARE, 0.1, truth, frame), frame / 30, scenes.CAMERA)
+        assert scenes.pose_error(seen.pose, truth)[1] < 2
