@@ -17,7 +17,8 @@ rosidl_generate_interfaces(${PROJECT_NAME} ${interfaces}
 # So the hand-written modules and their fitted numbers go beside the generated msg/, srv/ and action/.
 install(DIRECTORY ${PROJECT_NAME}/ DESTINATION ${PYTHON_INSTALL_DIR}/${PROJECT_NAME}
   PATTERN __pycache__ EXCLUDE)
-install(PROGRAMS scripts/entry/objrec scripts/entry/objrec_node DESTINATION lib/${PROJECT_NAME})
+install(PROGRAMS scripts/entry/objrec scripts/entry/objrec_node examples/teach_and_locate.py
+  DESTINATION lib/${PROJECT_NAME})
 install(PROGRAMS scripts/entry/objrec DESTINATION bin)
 install(DIRECTORY config launch DESTINATION share/${PROJECT_NAME})
 

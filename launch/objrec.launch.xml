@@ -4,14 +4,16 @@
   <arg name="depth" default="depth" description="Depth registered to the image; optional"/>
   <arg name="namespace" default="/" description="Give each camera's node its own"/>
   <arg name="params_file" default="$(find-pkg-share objrec_ros)/config/objrec.yaml"
-       description="Parameters; what it sets goes before the arguments below"/>
-  <arg name="library" default="$(env ROS_HOME '~/.ros')/objrec/library.db" description="The file of taught objects"/>
+       description="Parameters; what it sets wins over the arguments below"/>
+  <arg name="library" default="$(env ROS_HOME ~/.ros)/objrec/library.db" description="The file of taught objects"/>
   <arg name="min_probability" default="0.5" description="Report nothing less probable"/>
   <arg name="image_transport" default="raw" description="raw or compressed"/>
   <arg name="rectified" default="false" description="Whether the images are rectified already"/>
   <arg name="use_sim_time" default="false" description="Whether time comes from /clock"/>
 
-  <node pkg="objrec_ros" exec="objrec_node" name="objrec" namespace="$(var namespace)" output="screen">
+  <!-- The node keeps its own name, objrec. Naming it here would make the arguments' defaults
+       win over a parameter file that is keyed /**. -->
+  <node pkg="objrec_ros" exec="objrec_node" namespace="$(var namespace)" output="screen">
     <remap from="image" to="$(var image)"/>
     <remap from="camera_info" to="$(var camera_info)"/>
     <remap from="depth" to="$(var depth)"/>

@@ -1,0 +1,52 @@
+"""From CameraInfo to the camera of one image."""
+
+from __future__ import annotations
+
+import math
+import time
+from typing import Any
+
+import numpy as np
+from rclpy.node import Node
+from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
+from sensor_msgs.msg import CameraInfo
+
+from objrec_ros.geometry.camera import Camera
+from objrec_ros.node.subscription import LATCHED
+
+
+def camera_from_info(info: CameraInfo, rectified: bool, image_size: tuple[int, int]) -> Camera:
+    """Return the camera that `info` describes after its cropping and binning. Raises if uncalibrated."""
+    k = np.array(info.p).reshape(3, 4)[:, :3] if rectified else np.array(info.k).reshape(3, 3)
+    binning = np.maximum([info.binning_x, info.binning_y], 1)
+    k[:2, 2] -= info.roi.x_offset, info.roi.y_offset
+    k[:2] /= binning[:, None]
+    width, height = np.array([info.roi.width or info.width, info.roi.height or info.height]) // binning
+    size = (width, height) if width and height else image_size
+    return Camera(k, size) if rectified else Camera(k, size, info.d, info.distortion_model)
+
+
+class CalibrationListener:
+    """Keeps the newest CameraInfo, whatever its stamp and however it is sent."""
+
+    def __init__(self, node: Node, image_topic: str) -> None:
+        self._node = node
+        self.topic = node.resolve_topic_name("camera_info")
+        if self.topic == node.resolve_topic_name("camera_info", only_expand=True):
+            self.topic = image_topic.rpartition("/")[0] + "/camera_info"
+        self.info: CameraInfo | None = None
+        self.heard_at = -math.inf
+        any_publisher = QoSProfile(depth=1, reliability=ReliabilityPolicy.BEST_EFFORT)
+        node.create_subscription(CameraInfo, self.topic, self._keep, any_publisher)
+        self._latched: Any = None
+
+    def follow(self) -> None:
+        """Also fetch what a publisher has latched. Asking sooner would make DDS warn of a QoS mismatch."""
+        if self._latched is None and any(
+            publisher.qos_profile.durability == DurabilityPolicy.TRANSIENT_LOCAL
+            for publisher in self._node.get_publishers_info_by_topic(self.topic)
+        ):
+            self._latched = self._node.create_subscription(CameraInfo, self.topic, self._keep, LATCHED)
+
+    def _keep(self, info: CameraInfo) -> None:
+        self.info, self.heard_at = info, time.monotonic()

@@ -1,0 +1,104 @@
+"""The live camera: its three subscriptions, and frames for whoever waits for one."""
+
+from __future__ import annotations
+
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from rclpy.node import Node
+
+from objrec_ros.errors import ObjrecError
+from objrec_ros.msg import Capture
+from objrec_ros.node.calibration import CalibrationListener
+from objrec_ros.node.pairing import Pair, Pairing, seconds
+from objrec_ros.node.parameters import Settings
+from objrec_ros.node.shots import Shot, is_supplied, live_shot, supplied_shot
+from objrec_ros.node.subscription import ImageSubscription
+
+SILENCE = 5.0  # seconds without an image after which the camera counts as dead
+_TRANSIT = 1.0  # seconds: an older stamp means another clock, not a frame that was on its way
+_DEPTH_PATIENCE = 1.0  # seconds that a call waits for depth, whose subscription may be just starting
+
+
+class NoImage(ObjrecError):
+    """The live camera gave no frame in time."""
+
+
+class Feed:
+    """Subscribes while the node is enabled or a call needs the camera. Times ignore /clock."""
+
+    def __init__(self, node: Node, settings: Callable[[], Settings]) -> None:
+        self._node, self._settings = node, settings
+        self.pairing = Pairing()
+        self.images = ImageSubscription(node, "image", "image_transport", self._on_image)
+        self._depths = ImageSubscription(node, "depth", "depth_image_transport", self.pairing.add_depth)
+        self._calibration = CalibrationListener(node, self.images.base)
+        self._callers: set[int] = set()  # the threads that are waiting for frames
+        self._refresh = node.create_guard_condition(self.follow)
+        self._heard_at = time.monotonic()
+        self._why_silent = ""
+        self.follow()
+
+    def follow(self) -> None:
+        """Keep the subscriptions as the parameters and publishers want them. Runs on the executor."""
+        settings, now = self._settings(), time.monotonic()
+        wanted = settings.enabled or bool(self._callers)
+        self.images.follow(wanted, settings.image_transport, settings.reliability)
+        self._depths.follow(wanted, settings.depth_image_transport, settings.reliability)
+        self._calibration.follow()
+        self.pairing.expect_depth(wanted and bool(self._depths.offered))
+        if not wanted:
+            self._heard_at = now
+        elif now - self._heard_at > SILENCE / 2:
+            self._why_silent = self.images.why_silent(now - self._calibration.heard_at < SILENCE)
+
+    def silence(self) -> str | None:
+        """Say why no images come, if none have for a while."""
+        return self._no_image() if time.monotonic() - self._heard_at > SILENCE else None
+
+    def decode(self, pair: Pair) -> Shot:
+        return live_shot(pair, self._calibration.info, self._calibration.topic, self._settings())
+
+    def shot(self, capture: Capture) -> Shot:
+        """Return the picture in a request, or else the first frame taken after this call."""
+        if is_supplied(capture):
+            return supplied_shot(capture, self._settings())
+        with self.watching() as shots:
+            return next(shots)
+
+    @contextmanager
+    def watching(self, interrupted: Callable[[], bool] = lambda: False) -> Iterator[Iterator[Shot]]:
+        """Give the frames taken from now on, skipping those that come while the caller is busy."""
+        self._callers.add(threading.get_ident())
+        self._refresh.trigger()
+        try:
+            yield self._shots(
+                self.pairing.received, self._node.get_clock().now().nanoseconds * 1e-9, interrupted
+            )
+        finally:
+            self._callers.discard(threading.get_ident())
+
+    def _shots(self, after: int, asked: float, interrupted: Callable[[], bool]) -> Iterator[Shot]:
+        deadline = time.monotonic() + SILENCE
+        while not interrupted():
+            pair = self.pairing.take(after, 0.1, _DEPTH_PATIENCE)
+            if self.pairing.closed:
+                raise NoImage("The node is shutting down.")
+            if pair is not None:
+                after = pair.number
+                # A robot that moves and then calls must not be answered from a frame taken on the way.
+                if not 0 < asked - seconds(pair.image) < _TRANSIT or time.monotonic() > deadline:
+                    yield self.decode(pair)
+                    asked, deadline = 0.0, time.monotonic() + SILENCE
+            elif time.monotonic() > deadline:
+                raise NoImage(self._no_image())
+
+    def _no_image(self) -> str:
+        return f"No image has come on {self.images.topic} for {SILENCE:.0f} s. {self._why_silent}"
+
+    def _on_image(self, message: Any) -> None:
+        self._heard_at = time.monotonic()
+        self.pairing.add_image(message)

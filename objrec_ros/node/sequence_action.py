@@ -1,0 +1,104 @@
+"""The action ~/learn_sequence: feeds live frames to a SequenceLearner for a while."""
+
+from __future__ import annotations
+
+import itertools
+import math
+import threading
+import time
+
+from rclpy.action import ActionServer, CancelResponse
+from rclpy.action.server import ServerGoalHandle
+
+from objrec_ros.action import LearnSequence
+from objrec_ros.errors import BadInput, ObjrecError
+from objrec_ros.msg import Capture, KnownObject
+from objrec_ros.node import messages
+from objrec_ros.node.background import Background
+from objrec_ros.node.parts import Parts
+from objrec_ros.node.services import shot_for_pose
+from objrec_ros.node.shots import Shot
+from objrec_ros.node.transforms import same_frame
+from objrec_ros.sequence import SequenceLearner
+
+
+class SequenceAction:
+    """Runs one goal at a time. However a goal ends, what it has learned is kept."""
+
+    def __init__(self, parts: Parts, background: Background) -> None:
+        self._parts, self._background = parts, background
+        self._running = threading.Lock()
+        ActionServer(
+            parts.node,
+            LearnSequence,
+            "~/learn_sequence",
+            self._execute,
+            callback_group=background.group,
+            cancel_callback=lambda _: CancelResponse.ACCEPT,
+        )
+
+    async def _execute(self, handle: ServerGoalHandle) -> LearnSequence.Result:
+        result = await self._background.answer(self._run, handle, LearnSequence.Result())
+        if handle.is_cancel_requested:
+            handle.canceled()
+        elif result.success:
+            handle.succeed()
+        else:
+            handle.abort()
+        return result
+
+    def _run(self, handle: ServerGoalHandle, result: LearnSequence.Result) -> None:
+        goal = handle.request
+        name = goal.name
+        if not 0 < goal.duration < math.inf:
+            raise BadInput(f"The duration must be a positive number of seconds, not {goal.duration}.")
+        learner = SequenceLearner(
+            self._parts.recognizer, name, messages.box(goal.roi) or "auto", goal.width or None
+        )
+        if not self._running.acquire(blocking=False):
+            raise ObjrecError("Another sequence is being learned. Cancel it, or wait for its end.")
+        try:
+            self._follow(handle, learner)
+        except ObjrecError as error:
+            if not learner.example_ids:
+                raise
+            raise ObjrecError(f"{error} The {len(learner.example_ids)} examples so far are kept.") from error
+        finally:
+            self._running.release()
+            result.object = self._object(name)
+        if learner.ended:
+            raise ObjrecError(f"{name!r} was forgotten, replaced or renamed, which ends its sequence.")
+        result.message = " ".join(
+            [f"Learned {name!r} from {len(learner.example_ids)} frames.", *learner.advice]
+        )
+
+    def _follow(self, handle: ServerGoalHandle, learner: SequenceLearner) -> None:
+        goal, end = handle.request, math.inf
+
+        def over() -> bool:
+            return handle.is_cancel_requested or learner.ended or time.monotonic() > end
+
+        with self._parts.feed.watching(over) as shots:
+            first = shot_for_pose(self._parts, Capture(), goal.pose)
+            end = time.monotonic() + goal.duration
+            for shot in itertools.chain([first], shots):
+                kept = len(learner.example_ids)
+                pose = (
+                    self._parts.transforms.in_camera(goal.pose, shot.header)
+                    if _fixed(goal, shot, first)
+                    else None
+                )
+                in_view = learner.add(shot.image, shot.depth, shot.camera, pose)
+                if len(learner.example_ids) > kept:
+                    self._parts.outputs.show_taught(shot, learner.outline, goal.name)
+                handle.publish_feedback(
+                    LearnSequence.Feedback(in_view=bool(in_view), object=self._object(goal.name))
+                )
+
+    def _object(self, name: str) -> KnownObject:
+        return messages.known_object(name, self._parts.recognizer.objects.get(name))
+
+
+def _fixed(goal: LearnSequence.Goal, shot: Shot, first: Shot) -> bool:
+    """A pose in the camera's own frame holds for the first picture only, since something then moves."""
+    return shot is first or not same_frame(goal.pose.header.frame_id, shot.header.frame_id)

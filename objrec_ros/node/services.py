@@ -1,0 +1,116 @@
+"""The services. Each reads its request, makes one call to the Recognizer, and fills in the reply."""
+
+from __future__ import annotations
+
+import itertools
+import math
+import time
+
+import numpy as np
+from geometry_msgs.msg import PoseStamped
+
+from objrec_ros.arrays import Bytes
+from objrec_ros.errors import BadInput
+from objrec_ros.frames.encodings import decode_image, decode_mask
+from objrec_ros.learning.teaching import Roi
+from objrec_ros.limits import MAX_SURROUNDINGS, check_name
+from objrec_ros.msg import Capture
+from objrec_ros.node import messages
+from objrec_ros.node.background import Background
+from objrec_ros.node.parts import Parts
+from objrec_ros.node.shots import Shot, is_given, is_supplied
+from objrec_ros.node.transforms import same_frame
+from objrec_ros.srv import Adapt, Edit, Forget, Learn, ListObjects, Recognize
+
+_ADAPT_PERIOD = 0.5  # seconds between the live frames that ~/adapt keeps
+_TF_START = 1.0  # seconds that a new listener needs to find the publishers and hear them
+
+
+class Services:
+    def __init__(self, parts: Parts, background: Background) -> None:
+        self._parts, self._recognizer = parts, parts.recognizer
+        background.serve(Learn, "~/learn", self._learn)
+        background.serve(Recognize, "~/recognize", self._recognize)
+        background.serve(Forget, "~/forget", self._forget)
+        background.serve(Edit, "~/edit", self._edit)
+        background.serve(ListObjects, "~/list_objects", self._list_objects)
+        background.serve(Adapt, "~/adapt", self._adapt)
+
+    def _learn(self, request: Learn.Request, reply: Learn.Response) -> None:
+        name = check_name(request.name)
+        mask = decode_mask(request.mask) if is_given(request.mask) else None
+        roi: Roi | None = messages.box(request.roi)
+        if roi is None and mask is None and not is_supplied(request.capture):
+            roi = "auto"
+        shot = shot_for_pose(self._parts, request.capture, request.pose)
+        report = self._recognizer.learn(
+            name,
+            shot.image,
+            mask=mask,
+            roi=roi,
+            width=request.width or None,
+            depth=shot.depth,
+            camera=shot.camera,
+            pose=self._parts.transforms.in_camera(request.pose, shot.header),
+            replace=request.replace,
+            dry_run=request.dry_run,
+        )
+        self._parts.outputs.show_taught(shot, report.outline, name)
+        done = "Dry run: nothing was stored." if request.dry_run else f"Learned {name!r}."
+        reply.message = " ".join([done, *report.advice, *shot.problems])
+        reply.example_id, reply.outline = int(report.example_id), messages.polygon(report.outline)
+        reply.object = messages.known_object(name, self._recognizer.objects.get(name))
+
+    def _recognize(self, request: Recognize.Request, reply: Recognize.Response) -> None:
+        parts = self._parts
+        target = parts.settings().target_frame
+        shot = parts.feed.shot(request.capture)
+        found = self._recognizer.recognize(
+            shot.image, shot.camera, shot.depth, request.min_probability, list(request.names) or None
+        )
+        placed, header, problem = parts.transforms.in_target(found, shot.header, target)
+        reply.result = messages.detection_array(placed, header)
+        untaught = None if self._recognizer.objects else "Nothing is taught yet."
+        reply.message = " ".join(filter(None, [untaught, problem, *shot.problems]))
+
+    def _forget(self, request: Forget.Request, reply: Forget.Response) -> None:
+        self._recognizer.forget(request.name, request.example_id or None)
+        example = f"example {request.example_id} of " if request.example_id else ""
+        reply.message = f"Forgot {example}{request.name!r}."
+
+    def _edit(self, request: Edit.Request, reply: Edit.Response) -> None:
+        origin = messages.pose_matrix(request.origin)
+        self._recognizer.edit(
+            request.name,
+            new_name=request.new_name or None,
+            width=request.width or None,
+            origin=None if np.array_equal(origin, np.eye(4)) else origin,
+        )
+
+    def _list_objects(self, request: ListObjects.Request, reply: ListObjects.Response) -> None:
+        reply.objects = [messages.known_object(*item) for item in sorted(self._recognizer.objects.items())]
+
+    def _adapt(self, request: Adapt.Request, reply: Adapt.Response) -> None:
+        images = [decode_image(image) for image in request.images] or self._surroundings(request.duration)
+        reply.message = f"Adapted to {self._recognizer.adapt(images)} frames."
+
+    def _surroundings(self, duration: float) -> list[Bytes]:
+        if not 0 < duration <= MAX_SURROUNDINGS * _ADAPT_PERIOD:
+            longest = MAX_SURROUNDINGS * _ADAPT_PERIOD
+            raise BadInput(f"The duration must be above 0 and at most {longest:.0f} s, not {duration}.")
+        start = time.monotonic()
+        kept: dict[int, Bytes] = {}  # one frame for each period
+        with self._parts.feed.watching() as shots:
+            for shot in itertools.takewhile(lambda _: not kept or time.monotonic() - start < duration, shots):
+                kept[math.floor((time.monotonic() - start) / _ADAPT_PERIOD)] = shot.image
+        return list(kept.values())[:MAX_SURROUNDINGS]
+
+
+def shot_for_pose(parts: Parts, capture: Capture, pose: PoseStamped) -> Shot:
+    """Return a request's picture, taken late enough for TF to know where the frame of `pose` was."""
+    shot = parts.feed.shot(capture)
+    frame = pose.header.frame_id
+    if frame and not same_frame(frame, shot.header.frame_id) and parts.transforms.listen():
+        time.sleep(_TF_START)
+        return parts.feed.shot(capture)
+    return shot

@@ -1,0 +1,125 @@
+"""The live loop, on a thread of its own: take the newest frame, track, publish."""
+
+from __future__ import annotations
+
+import dataclasses
+import math
+import threading
+import time
+import zlib
+from collections.abc import Sequence
+
+from std_msgs.msg import Header
+
+from objrec_ros.detection import Detection
+from objrec_ros.node.feed import SILENCE
+from objrec_ros.node.frame_names import CopyNumbers, frame_of
+from objrec_ros.node.health import Part
+from objrec_ros.node.messages import detection_array
+from objrec_ros.node.pairing import Pair, seconds
+from objrec_ros.node.parameters import Settings
+from objrec_ros.node.parts import Parts
+from objrec_ros.node.shots import Shot
+from objrec_ros.tracker import Tracker
+
+_POLL = 0.25  # seconds between looks at the parameters and the library while no frame comes
+
+
+class Stream(threading.Thread):
+    """Frames that come while one is processed are skipped, so results are never late."""
+
+    def __init__(self, parts: Parts) -> None:
+        super().__init__(name="stream")
+        self._parts = parts
+        self._tracker, self._copies = Tracker(parts.recognizer), CopyNumbers()
+        self._number = 0  # of the last frame taken
+        self._taken_at = self._stamp = -math.inf
+        self._picture = (0, 0.0)  # a checksum, and since when it has been the same
+        self.frozen: str | None = None
+
+    def run(self) -> None:
+        parts, pairing = self._parts, self._parts.feed.pairing
+        while not pairing.closed:
+            settings = parts.settings()
+            try:
+                parts.health.state("library", self._library_problem(settings))
+            except Exception as error:
+                parts.health.fault("library", error)
+            rest = self._taken_at + 1 / settings.max_rate - time.monotonic() if settings.max_rate else 0
+            if rest > 0:
+                time.sleep(min(rest, _POLL))
+            elif pair := pairing.take(self._number, _POLL):
+                settings = parts.settings()
+                if settings.enabled:
+                    parts.health.count("skipped", pair.number - self._number - 1)
+                    self._taken_at = time.monotonic()
+                    self._attempt(pair, settings)
+                self._number = pair.number
+
+    def _attempt(self, pair: Pair, settings: Settings) -> None:
+        """Whatever one frame brings, the next is processed."""
+        health = self._parts.health
+        part: Part = "images"
+        try:
+            shot = self._parts.feed.decode(pair)
+            part = "recognition"
+            self._process(shot, seconds(shot) or pair.arrived, settings)  # some drivers do not stamp
+            health.count("processed")
+        except Exception as error:
+            health.count("failed")
+            health.fault(part, error)
+
+    def _process(self, shot: Shot, stamp: float, settings: Settings) -> None:
+        parts = self._parts
+        if stamp < self._stamp:  # a bag has looped, or a simulation was reset; the tracker sees that itself
+            parts.transforms.restart()
+        self._stamp = stamp
+        least, only = settings.min_probability, settings.sought
+        found = self._tracker.update(shot.image, stamp, shot.camera, shot.depth, least, only)
+        placed, header, problem = parts.transforms.in_target(found, shot.header, settings.target_frame)
+        named = self._with_frames(placed, header, shot, settings)
+        parts.outputs.publish(detection_array(named, header), shot, found)
+
+        parts.health.state("calibration", shot.calibration_problem)
+        parts.health.state("depth", shot.depth_problem)
+        parts.health.state("poses", problem or _pose_problem(found, shot))
+        self._watch_for_freezing(shot)
+
+    def _with_frames(
+        self, detections: Sequence[Detection], header: Header, shot: Shot, settings: Settings
+    ) -> list[Detection]:
+        prefix = settings.frame_prefix.lstrip("/")
+        used = {header.frame_id.lstrip("/"), shot.header.frame_id.lstrip("/")}
+        numbers = self._copies.assign(detections, self._tracker.ids, self._parts.recognizer.objects)
+        named = []
+        for detection, number in zip(detections, numbers):
+            frame = frame_of(detection.name if number == 1 else f"{detection.name}_{number}", prefix, used)
+            known = header.frame_id and detection.has_position and detection.has_orientation
+            named.append(dataclasses.replace(detection, child_frame_id=frame) if known else detection)
+        return named
+
+    def _library_problem(self, settings: Settings) -> str | None:
+        objects = self._parts.recognizer.objects
+        if not objects:
+            service = self._parts.node.resolve_service_name("~/learn")
+            call = f'ros2 service call {service} objrec_ros/srv/Learn "{{name: mug}}"'
+            return f"Nothing is taught yet. Try: {call}"
+        if unknown := sorted(name for name in settings.sought or () if name not in objects):
+            return f"The parameter only names what is not taught: {', '.join(unknown)}."
+        return None
+
+    def _watch_for_freezing(self, shot: Shot) -> None:
+        checksum, now = zlib.crc32(shot.image[::16].tobytes()), time.monotonic()
+        if checksum != self._picture[0]:
+            self._picture = checksum, now
+        self.frozen = None
+        if now - self._picture[1] > SILENCE:
+            self.frozen = "The picture is frozen: every frame is the same, without a sensor's noise."
+
+
+def _pose_problem(detections: Sequence[Detection], shot: Shot) -> str | None:
+    if not shot.header.frame_id:
+        return "The images have an empty frame_id, so nothing is sent on /tf. Set it in the camera's driver."
+    if shot.camera is not None and (names := sorted({d.name for d in detections if not d.has_position})):
+        return f"No metric size, and so no pose: {', '.join(names)}. Give a width with ~/edit, or add depth."
+    return None

@@ -1,0 +1,158 @@
+"""Nodes started as users start them: from the launch file, two at once, without a camera, stopped."""
+
+import os
+import re
+import signal
+import xml.etree.ElementTree as ElementTree
+from dataclasses import fields
+
+import yaml
+from ament_index_python import get_package_share_path
+from rcl_interfaces.srv import GetParameters
+from rclpy.parameter import parameter_value_to_python
+from rclpy.qos import QoSProfile, ReliabilityPolicy
+from sensor_msgs.msg import CameraInfo, CompressedImage
+from station import EMPTY, POSE, SCENE, Station, at, unposed
+from tf2_msgs.msg import TFMessage
+
+import scenes
+from objrec_ros.node.parameters import Settings
+from objrec_ros.node.rig import info_message, wait_for
+from objrec_ros.node.subscription import LATCHED
+
+SHARE = get_package_share_path("objrec_ros")
+BEST_EFFORT = QoSProfile(depth=1, reliability=ReliabilityPolicy.BEST_EFFORT)
+
+
+def launch(rig, **given):
+    """Start the node with the arguments that `ros2 launch` makes of the installed launch file."""
+    root, values = ElementTree.parse(SHARE / "launch/objrec.launch.xml").getroot(), {}
+    kinds = {"var": values.__getitem__, "find-pkg-share": get_package_share_path, "env": os.environ.get}
+
+    def expand(text):
+        return re.sub(r"\$\((\S+) ([^)]+)\)", lambda m: str(kinds[m[1]](*m[2].split())), text)
+
+    for argument in root.iter("arg"):
+        values[argument.get("name")] = given.pop(argument.get("name"), None) or expand(
+            argument.get("default")
+        )
+    [node] = root.iter("node")
+    assert (node.get("pkg"), node.get("exec"), given) == ("objrec_ros", "objrec_node", {})
+    arguments = []
+    for each in node:
+        if each.tag == "remap":
+            arguments += ["-r", f"{each.get('from')}:={expand(each.get('to'))}"]
+        elif each.get("from"):
+            arguments += ["--params-file", expand(each.get("from"))]
+        else:
+            arguments += ["-p", f"{each.get('name')}:={expand(each.get('value'))}"]
+    return rig.start(expand(node.get("namespace")).rstrip("/"), arguments)
+
+
+def parameters(remote, *names):
+    values = remote.call("get_parameters", GetParameters, names=names).values
+    return [parameter_value_to_python(value) for value in values]
+
+
+def test_two_launched_nodes_share_a_library_and_a_parameter_file_but_nothing_else(rig, tmp_path):
+    shared = tmp_path / "objrec.yaml"
+    wishes = {"library": str(tmp_path / "my objects.db"), "min_probability": 0.75}
+    shared.write_text(yaml.safe_dump({"/**": {"ros__parameters": wishes}}))
+    latched = rig.node.create_publisher(CameraInfo, "/calibration", LATCHED)
+    latched.publish(info_message(scenes.CAMERA))  # once, before the node starts
+    common = {"params_file": shared}
+    left = Station(rig, launch(rig, namespace="/left", image="/cam/image_raw", **common), "/cam/image_raw")
+    right = Station(
+        rig, launch(rig, namespace="/right", camera_info="/calibration", **common), "/right/image"
+    )
+    transforms = rig.listen(TFMessage, "/tf")
+    left.teach()
+    for each in (left, right):
+        each.plug_in()
+        assert parameters(each.remote, "min_probability") == [0.75]
+
+    left.show(SCENE, unposed(), camera=None)
+    left.says("calibration", "/cam/camera_info.*No CameraInfo")
+    left.show(SCENE, at(POSE), frame="left_eye")
+    assert not right.results
+    right.show(SCENE, at(POSE), camera=None, frame="right_eye")
+
+    def frames():
+        return {(t.header.frame_id, t.child_frame_id) for message in transforms for t in message.transforms}
+
+    wait_for(lambda: frames() == {("left_eye", "left/box"), ("right_eye", "right/box")})
+    left.set(image_transport="compressed")
+    wait_for(lambda: rig.node.count_subscribers("/cam/image_raw/compressed"))
+
+
+def test_a_node_without_images_explains_itself_and_its_calls_end(rig):
+    """On simulated time that never comes, so none of this may depend on /clock."""
+    remote = launch(rig, namespace="/lonely", image="/dark/image", use_sim_time="true")
+    station = Station(rig, remote, "/dark/image")
+    calls = [remote.send("learn", name="mug"), remote.send("recognize")]
+    assert station.call("list_objects").objects == []
+    assert not any(call.done() for call in calls)
+    for call in calls:
+        reply = wait_for(call.result)
+        assert (reply.success, "/dark/image" in reply.message) == (False, True)
+    station.says("camera", "No image.*/dark/image.*Nothing publishes it")
+    station.says("library", "Nothing is taught.*/lonely/objrec/learn")
+    wait_for(lambda: "No image has come on /dark/image" in remote.log and "Nothing is taught" in remote.log)
+
+    compressed = rig.node.create_publisher(CompressedImage, "/dark/image/compressed", 1)
+    station.says("camera", "image_transport to compressed")
+    rig.node.destroy_publisher(compressed)
+    station.plug_in(BEST_EFFORT)
+    station.says("camera", "Large frames.*reliability")
+    station.set(reliability="reliable")
+    station.says("camera", "QoS is best effort")
+    station.set(reliability="auto")
+    assert station.show(EMPTY).detections == []
+    station.says("camera", "^OK$")
+    with station.streaming(EMPTY):
+        station.says("camera", "frozen")
+
+    waiting = remote.send("learn", name="mug")
+    station.call("list_objects")
+    assert remote.stop() == 0
+    assert "shutting down" in wait_for(waiting.result).message
+    assert "Traceback" not in remote.log
+
+
+def test_the_sample_parameter_file_shows_every_default(shared_node):
+    text = (SHARE / "config/objrec.yaml").read_text()
+    shown = yaml.safe_load(re.sub(r"(?m)^    # ", "    ", text))["/**"]["ros__parameters"]
+    assert set(shown) == {each.name for each in fields(Settings)}
+    del shown["library"]
+    assert parameters(shared_node.remote, *shown) == list(shown.values())
+
+
+def test_the_rviz_file_shows_topics_that_the_node_has(shared_node):
+    displays = yaml.safe_load((SHARE / "config/objrec.rviz").read_text())["Visualization Manager"]["Displays"]
+    topics = [display["Topic"]["Value"] for display in displays if "Topic" in display]
+    assert topics and all(shared_node.rig.node.count_publishers(topic) for topic in topics)
+
+
+def test_a_bad_parameter_or_library_stops_the_start_with_one_line(rig, tmp_path):
+    (notes := tmp_path / "notes.db").write_text("These are not the objects you are looking for.")
+    remotes = {
+        "min_probability must be": rig.start("/a", min_probability=90),
+        "notes.db": rig.start("/b", library=notes),
+    }
+    for says, remote in remotes.items():
+        assert remote.process.wait(120) == 1
+        assert says in remote.log and "Traceback" not in remote.log
+    assert notes.read_text().startswith("These")
+
+
+def test_a_signal_ends_a_busy_node_cleanly(rig):
+    station = Station(
+        rig, rig.start("/busy", ["--params-file", str(SHARE / "config/objrec.yaml")]), "/busy/image"
+    )
+    station.teach()
+    station.plug_in()
+    with station.streaming(SCENE, period=0.01):
+        wait_for(lambda: station.results)
+        station.remote.process.send_signal(signal.SIGTERM)
+        assert station.remote.stop() == 0  # and Ctrl-C on top, as `ros2 launch` sends two
+    assert "Traceback" not in station.remote.log

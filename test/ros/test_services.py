@@ -1,0 +1,257 @@
+"""Teaching, asking and editing through the running node's services and its action."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import cv2
+import numpy as np
+import pytest
+from action_msgs.msg import GoalStatus
+from ament_index_python import get_package_prefix
+from cv_bridge import CvBridge
+from geometry_msgs.msg import Point, Pose, PoseStamped, Quaternion
+from rclpy.action import ActionClient
+from sensor_msgs.msg import Image, RegionOfInterest
+from station import EMPTY, POSE, SCENE, WIDTH, at, has_box, names, scene
+from std_msgs.msg import Header
+
+import scenes
+from objrec_ros import Recognizer
+from objrec_ros.action import LearnSequence
+from objrec_ros.msg import Capture
+from objrec_ros.node.messages import detection_array, pose_message
+from objrec_ros.node.rig import capture, image_message, wait_for
+from objrec_ros.node.subscription import LATCHED
+
+TEA, FACE_ON = scenes.textured(3), scenes.pose()
+PLACE = scenes.projection(TEA, WIDTH, FACE_ON)
+ON_TABLE, TEA_SCENE = scenes.photograph(scenes.paste(scenes.backdrop(), TEA, PLACE)), scene(POSE, picture=TEA)
+MASK = np.uint8(scenes.footprint(TEA, PLACE) > 0.5)
+INSTALLED = Path(get_package_prefix("objrec_ros"), "lib/objrec_ros")
+
+
+def objects(station):
+    return {known.name: list(known.example_ids) for known in station.call("list_objects").objects}
+
+
+def bounds(polygon):
+    return cv2.boundingRect(np.float32([(point.x, point.y) for point in polygon.points]))
+
+
+def found(station, image=TEA_SCENE):
+    return station.call("recognize", capture=capture(image, scenes.CAMERA)).result
+
+
+def roi(x, y, width, height):
+    return RegionOfInterest(x_offset=x, y_offset=y, width=width, height=height)
+
+
+def test_a_name_and_a_width_teach_the_object_in_the_middle(station):
+    with station.streaming(ON_TABLE):
+        reply = station.call("learn", name="tea", width=WIDTH)
+    assert reply.success, reply.message
+    assert bounds(reply.outline) == pytest.approx(cv2.boundingRect(MASK), abs=6)
+    assert (list(reply.object.example_ids), reply.object.views) == ([reply.example_id], 1)
+    assert reply.object.box_size.x == pytest.approx(WIDTH, rel=0.02)
+    station.show(TEA_SCENE, at(POSE, "tea", metres=0.02))
+    assert not found(station, scenes.photograph(scenes.backdrop())).detections
+
+
+def test_live_depth_gives_the_size_also_while_disabled(station):
+    station.plug_in_depth()
+    station.set(enabled=False)
+    wait_for(lambda: not station.driver.images.get_subscription_count())
+    with station.streaming(ON_TABLE, depth=np.where(MASK, np.uint16(500), np.uint16(800))):
+        reply = station.call("learn", name="tea")
+    assert reply.object.box_size.x == pytest.approx(WIDTH, rel=0.04), reply.message
+
+
+@pytest.mark.parametrize(
+    "region", [{"mask": image_message(MASK)}, {"roi": roi(200, 145, 240, 190)}], ids=["mask", "roi"]
+)
+def test_a_dry_run_shows_the_region_on_a_latched_topic_and_stores_nothing(station, region):
+    picture = capture(ON_TABLE)
+    picture.image.header = station.driver.header()
+    reply = station.call("learn", name="tea", capture=picture, dry_run=True, **region)
+    assert (reply.success, reply.example_id) == (True, 0)
+    assert bounds(reply.outline) == pytest.approx(cv2.boundingRect(MASK), abs=6)
+    assert "tea" not in objects(station)
+    shown = station.listen(Image, "taught_image", LATCHED)
+    wait_for(lambda: shown and shown[-1].header == picture.image.header)
+    same = (CvBridge().imgmsg_to_cv2(shown[-1], "bgr8") == ON_TABLE).all(axis=2)
+    assert same[MASK > 0].mean() > 0.9 and same[MASK == 0].mean() < 0.1
+
+
+def test_examples_are_added_dropped_replaced_and_forgotten(station):
+    first, second = (
+        station.call("learn", name="tea", capture=capture(each)).example_id
+        for each in (TEA, scenes.textured(4))
+    )
+    assert objects(station)["tea"] == [first, second]
+    assert station.call("forget", name="tea", example_id=second).success
+    assert objects(station)["tea"] == [first]
+    third = station.call("learn", name="tea", capture=capture(TEA), replace=True).example_id
+    assert objects(station)["tea"] == [third]
+    station.show(TEA_SCENE, lambda array: names(array) == ["tea"])
+    assert station.call("forget", name="tea").success
+    assert not station.show(TEA_SCENE).detections
+
+
+def test_a_taught_pose_sets_the_objects_frame(station):
+    offset = scenes.pose((0.05, 0, 0), (180, 0, 90))
+    picture = capture(ON_TABLE, scenes.CAMERA)
+    picture.image.header.frame_id = "camera"
+    pose = PoseStamped(header=Header(frame_id="camera"), pose=pose_message(FACE_ON @ offset))
+    reply = station.call(
+        "learn", name="tea", capture=picture, mask=image_message(MASK), width=WIDTH, pose=pose
+    )
+    assert reply.success, reply.message
+    assert at(POSE @ offset, "tea")(found(station))
+
+
+def test_edit_renames_sizes_and_moves_the_frame(station):
+    assert "size" in station.call("learn", name="tea", capture=capture(TEA)).message
+    assert station.call("edit", name="tea", new_name="../my tea", width=WIDTH).success
+    assert at(POSE, "../my tea")(found(station))
+    assert station.call("edit", name="../my tea", origin=Pose(position=Point(x=0.1))).success
+    result = station.show(TEA_SCENE, at(POSE @ scenes.pose((0.1, 0, 0), (180, 0, 0)), "../my tea"))
+    assert result.detections[0].child_frame_id.startswith("my_tea_")
+
+
+@pytest.mark.parametrize(
+    ("service", "fields", "says"),
+    [
+        ("learn", {"name": "", "capture": capture(TEA)}, "name is empty"),
+        ("learn", {"name": "x", "capture": capture(np.full((200, 200), 128, np.uint8))}, "blank"),
+        ("learn", {"name": "x", "capture": capture(TEA[:1, :1])}, "too small"),
+        ("learn", {"name": "x", "capture": capture(TEA), "roi": roi(900, 0, 50, 50)}, "outside"),
+        ("learn", {"name": "x", "capture": capture(TEA), "mask": image_message(MASK)}, "does not fit"),
+        ("learn", {"name": "box", "capture": capture(TEA), "width": -1.0, "replace": True}, "width"),
+        ("learn", {"name": "x", "capture": capture(TEA, depth=np.uint16(MASK))}, "registered"),
+        ("learn", {"name": "x", "capture": Capture(depth=image_message(np.uint16(MASK)))}, "no image"),
+        ("learn", {"name": "x", "capture": Capture(image=Image(encoding="foo"))}, "'foo'"),
+        ("recognize", {"names": ["teapot"], "capture": capture(SCENE)}, "teapot"),
+        ("recognize", {"min_probability": 90.0, "capture": capture(SCENE)}, "between 0 and 1"),
+        ("forget", {"name": "teapot"}, "teapot"),
+        ("forget", {"name": "box", "example_id": 999}, "999"),
+        ("edit", {"name": "box", "new_name": "card"}, "card"),
+        ("edit", {"name": "box", "origin": Pose(orientation=Quaternion(z=0.7))}, "length 1"),
+        ("adapt", {"duration": -1.0}, "duration"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_call_that_cannot_succeed_says_why_and_changes_nothing(shared_node, service, fields, says):
+    before = objects(shared_node)
+    reply = shared_node.call(service, **fields)
+    assert not reply.success
+    assert says in reply.message
+    assert objects(shared_node) == before
+
+
+def test_recognize_gives_exactly_what_python_gives_from_the_same_library(station):
+    with Recognizer(station.remote.home / "objrec/library.db") as recognizer:
+        expected = recognizer.recognize(SCENE, scenes.CAMERA)
+    result = found(station, SCENE)
+    assert at(POSE)(result)
+    assert result == detection_array(expected, Header())
+    assert result.detections[0].homography.tolist() == expected[0].homography.ravel().tolist()
+
+
+def test_a_supplied_picture_never_borrows_the_live_calibration(station):
+    station.show(SCENE, at(POSE))
+    [detection] = station.call("recognize", capture=capture(SCENE)).result.detections
+    assert not detection.has_position
+    assert not station.call("recognize", capture=capture(SCENE), names=["card"]).result.detections
+
+
+def test_recognize_passes_over_frames_taken_before_the_call(station):
+    station.show(EMPTY)
+    on_its_way = station.driver.header()
+    call = station.remote.send("recognize")
+    station.call("list_objects")
+    station.driver.send(EMPTY, header=on_its_way)
+    station.result_of(on_its_way)
+    with station.streaming(SCENE):
+        assert has_box(wait_for(call.result).result)
+
+
+def test_adapt_takes_pictures_or_the_live_camera(station):
+    with station.streaming(EMPTY):
+        assert station.call("adapt", duration=0.3).success
+    reply = station.call("adapt", images=[image_message(scenes.clutter(seed)) for seed in (7, 8)])
+    assert (reply.success, reply.message) == (True, "Adapted to 2 frames.")
+    assert has_box(found(station, SCENE))
+    with Recognizer(station.remote.home / "objrec/library.db") as recognizer:
+        recognizer.adapt([])
+
+
+def test_the_installed_command_shares_the_nodes_library(station, tmp_path, monkeypatch):
+    monkeypatch.setenv("ROS_HOME", str(station.remote.home))
+    cv2.imwrite(str(tmp_path / "tea.png"), TEA)
+    subprocess.run(
+        [INSTALLED / "objrec", "learn", "tea.png", "--width", str(WIDTH)], cwd=tmp_path, check=True
+    )
+    station.show(TEA_SCENE, at(POSE, "tea"))
+
+
+def test_the_example_client_teaches_an_object_and_prints_its_pose(station):
+    with station.streaming(ON_TABLE):
+        command = [sys.executable, INSTALLED / "teach_and_locate.py", "tea", str(WIDTH)]
+        printed = subprocess.run(command, capture_output=True, text=True, timeout=90, check=True).stdout
+    position = printed.split("tea is at (")[1].split(") m in camera")[0]
+    assert [float(each) for each in position.split(",")] == pytest.approx(FACE_ON[:3, 3], abs=0.02)
+
+
+@pytest.fixture
+def sequence(station):
+    """A function that starts a goal, and returns its handle and the list of its feedback."""
+    client = ActionClient(station.rig.node, LearnSequence, "/objrec/learn_sequence")
+    wait_for(client.server_is_ready)
+
+    def start(**fields):
+        feedback = []
+        sent = client.send_goal_async(LearnSequence.Goal(**fields), lambda m: feedback.append(m.feedback))
+        return wait_for(sent.result), feedback
+
+    turning = [scenes.projection(TEA, WIDTH, scenes.pose(degrees=(0, turn, 0))) for turn in (0, 4, 8, 4)]
+    with station.streaming(*(scenes.photograph(scenes.paste(scenes.backdrop(), TEA, h)) for h in turning)):
+        yield start
+
+
+def outcome(handle):
+    return wait_for(handle.get_result_async().result)
+
+
+def test_a_sequence_learns_until_its_time_is_up(station, sequence):
+    handle, feedback = sequence(name="tea", width=WIDTH, duration=0.5)
+    end = outcome(handle)
+    assert (end.status, end.result.success) == (GoalStatus.STATUS_SUCCEEDED, True), end.result.message
+    assert list(end.result.object.example_ids) == objects(station)["tea"]
+    assert wait_for(lambda: feedback)[-1].in_view
+    assert at(POSE, "tea", metres=0.02)(found(station))
+
+
+def test_a_cancelled_sequence_keeps_what_it_learned_and_runs_alone(station, sequence):
+    handle, feedback = sequence(name="tea", roi=roi(200, 145, 240, 190), duration=600.0)
+    wait_for(lambda: feedback)
+    assert "Another sequence" in outcome(sequence(name="other")[0]).result.message
+    handle.cancel_goal_async()
+    end = outcome(handle)
+    assert (end.status, end.result.success) == (GoalStatus.STATUS_CANCELED, True)
+    assert names(found(station)) == ["tea"]
+
+
+def test_forgetting_its_object_ends_a_sequence(station, sequence):
+    handle, feedback = sequence(name="tea", duration=600.0)
+    wait_for(lambda: feedback)
+    assert station.call("forget", name="tea").success
+    end = outcome(handle)
+    assert (end.status, "forgotten" in end.result.message) == (GoalStatus.STATUS_ABORTED, True)
+    assert "tea" not in objects(station)
+
+
+def test_a_sequence_that_cannot_start_says_why(station, sequence):
+    end = outcome(sequence(name="tea", roi=roi(900, 0, 50, 50))[0])
+    assert (end.status, "outside" in end.result.message) == (GoalStatus.STATUS_ABORTED, True)
+    assert "tea" not in objects(station)
