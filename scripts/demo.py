@@ -1,0 +1,210 @@
+"""Start the real node and a camera, teach objects by service, and print and draw what the node reports.
+
+With no options the camera shows a photograph of a garage with two printed photographs moving through it,
+and the motorcycle's engine is taught from another photograph of it. All come with scikit-image.
+
+  scripts/demo --output demo.mp4
+  scripts/demo --teach cover.jpg --width 0.135 --camera shelf.jpg
+  scripts/demo --name mug --width 0.12 --camera 0          # the object in the middle of webcam 0
+"""
+
+import argparse
+import itertools
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+import skimage.data
+from scipy.spatial.transform import Rotation
+from sensor_msgs.msg import Image, RegionOfInterest
+
+import scenes
+from objrec_ros import Camera
+from objrec_ros.cli.inputs import is_video, media_in
+from objrec_ros.errors import ObjrecError
+from objrec_ros.frames.calibration import read_camera
+from objrec_ros.frames.drawing import percent
+from objrec_ros.frames.encodings import decode_image
+from objrec_ros.frames.files import Video, VideoWriter, read_picture, write_picture
+from objrec_ros.msg import DetectionArray
+from objrec_ros.node.messages import pose_matrix
+from objrec_ros.node.rig import CameraDriver, Rig, capture, image_message, wait_for
+
+RATE = 30  # frames a second
+PRINT_WIDTH = 0.16  # metres
+# The garage's stereo pair, as scikit-image documents it: pixels, and metres between the two cameras.
+FOCAL, CENTRE_X, CENTRE_Y, CENTRE_SHIFT, BASELINE = 994.978, 311.193, 254.877, 31.086, 0.193001
+
+
+def garage():
+    """Return the built-in Learn requests, and an endless supply of (stamp, image, camera)."""
+    left, right, disparity = skimage.data.stereo_motorcycle()
+    left_eye, right_eye = (
+        Camera([[FOCAL, 0, CENTRE_X + shift], [0, FOCAL, CENTRE_Y], [0, 0, 1]], left.shape[1::-1])
+        for shift in (0, CENTRE_SHIFT)
+    )
+    prints = {"astronaut": bgr(skimage.data.astronaut()), "coffee": bgr(skimage.data.coffee())}
+    lessons = [
+        {"name": name, "capture": capture(each), "width": PRINT_WIDTH} for name, each in prints.items()
+    ]
+    seen_from_left = capture(bgr(left), left_eye, np.float32(FOCAL * BASELINE / (disparity + CENTRE_SHIFT)))
+    engine = RegionOfInterest(x_offset=325, y_offset=235, width=155, height=140)
+    lessons.append({"name": "engine", "capture": seen_from_left, "roi": engine})
+
+    def frames():
+        for number in itertools.count():
+            sway, image = np.sin(number / RATE * 1.5), bgr(right)
+            poses = [
+                scenes.pose((-0.19 + 0.02 * sway, -0.09, 0.9 + 0.1 * sway), (10, 35 * sway, 15)),
+                scenes.pose((0.2, 0.11, 0.8), (-30, 10, 25 * sway)),
+            ]
+            for picture, pose in zip(prints.values(), poses):
+                image = scenes.paste(image, picture, scenes.projection(picture, PRINT_WIDTH, pose, right_eye))
+            yield number / RATE, scenes.photograph(image, number), right_eye
+
+    return lessons, frames()
+
+
+def bgr(rgb):
+    return np.ascontiguousarray(rgb[..., ::-1])
+
+
+def own_lessons(args):
+    for path in media_in(args.teach):
+        image, mask = read_picture(path)
+        region = {} if mask is None else {"mask": image_message(mask)}
+        yield {"name": args.name or path.stem, "capture": capture(image), "width": args.width, **region}
+
+
+def own_frames(args):
+    """Yield (stamp, image, camera) of a webcam, a video, or pictures that are shown for a second each."""
+    camera = args.calibration and read_camera(args.calibration)
+    if args.camera[0].isdigit() or is_video(Path(args.camera[0])):
+        frames = Video(int(args.camera[0]) if args.camera[0].isdigit() else Path(args.camera[0]))
+    else:
+        frames = enumerate(
+            read_picture(path).image for path in media_in([Path(each) for each in args.camera])
+        )
+    for stamp, image in frames:
+        yield stamp, image, camera
+
+
+def describe(detection):
+    text = (
+        f"{detection.name} #{detection.id}".ljust(16) + f"probability {percent(detection.probability):>4}  "
+    )
+    if not detection.has_position:
+        return text + f"at pixel ({detection.center_x:.0f}, {detection.center_y:.0f}); --width gives a pose"
+    pose, millimetres = (
+        pose_matrix(detection.pose.pose),
+        1e3 * np.sqrt(detection.pose.covariance[:15:7].sum()),
+    )
+    text += "at ({:+.3f}, {:+.3f}, {:+.3f}) m ± {:.1f} mm".format(*pose[:3, 3], millimetres)
+    if detection.has_orientation:
+        turn = Rotation.from_matrix(scenes.pose()[:3, :3].T @ pose[:3, :3]).as_euler("XYZ", degrees=True)
+        text += ", turned ({:+.0f}, {:+.0f}, {:+.0f})° from face on".format(*turn)
+    return text
+
+
+class Demo:
+    def __init__(self, rig, fov):
+        print("Starting objrec_node. The first start compiles for about a minute.", flush=True)
+        self.node = rig.start(horizontal_fov=fov)
+        self.results = rig.listen(DetectionArray, "/objrec/detections")
+        self.pictures = rig.listen(Image, "/objrec/debug_image", 1)
+        self.driver = CameraDriver(rig.node)
+        self.node.call("list_objects")
+
+    def show(self, stamp, image, camera):
+        """Publish a frame, again if it is lost while DDS connects. Return its detections and its picture."""
+        header = self.driver.header(1 + stamp)
+
+        def answered():
+            return all(inbox and inbox[-1].header == header for inbox in (self.results, self.pictures))
+
+        for _ in range(30):
+            self.driver.send(image, camera, header)
+            try:
+                wait_for(answered, timeout=1.0)
+            except TimeoutError:
+                continue
+            del self.results[:-1], self.pictures[:-1]
+            return self.results[-1].detections, decode_image(self.pictures[-1])
+        sys.exit(f"The node does not answer. Its log:\n{self.node.log}")
+
+    def teach(self, lesson, frame):
+        """Keep the camera running meanwhile, for a lesson that has no picture of its own."""
+        call = self.node.send("learn", **lesson)
+        while not call.done():
+            self.show(*frame)
+            time.sleep(1 / RATE)
+        print(f"/objrec/learn {lesson['name']}: {call.result().message}")
+        if not call.result().success:
+            sys.exit(1)
+
+
+def parse():
+    parser = argparse.ArgumentParser(
+        "scripts/demo", description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+    )
+    add = parser.add_argument
+    add("--teach", nargs="+", type=Path, default=[], metavar="PICTURE", help="each is named after its file")
+    add("--name", help="of the object; without --teach it is the one in the middle of the first frame")
+    add("--width", type=float, default=0.0, help="of the object in metres, which gives it a pose")
+    add(
+        "--camera",
+        nargs="+",
+        metavar="SOURCE",
+        help="pictures, a folder of them, a video, or a webcam's number",
+    )
+    add("--calibration", type=Path, metavar="YAML", help="of that camera, as ROS writes it")
+    add("--fov", type=float, default=60.0, help="its horizontal field of view if uncalibrated (default: 60°)")
+    add("--seconds", type=float, help="how much to watch (default: all of a file, 20 s of a webcam)")
+    add("--output", type=Path, default=Path("objrec_demo.png"), help="the last frame, or all in an .mp4")
+    args = parser.parse_args()
+    if bool(args.camera) != bool(args.teach or args.name):
+        parser.error("--camera goes together with --teach or --name")
+    if args.seconds is None:
+        args.seconds = 3.0 if not args.camera else 20.0 if args.camera[0].isdigit() else np.inf
+    return args
+
+
+def main():
+    args = parse()
+    if args.camera:
+        lessons, frames = (
+            list(own_lessons(args)) or [{"name": args.name, "width": args.width}],
+            own_frames(args),
+        )
+    else:
+        lessons, frames = garage()
+    first = next(frames)
+    video = VideoWriter(args.output, RATE) if is_video(args.output) else None
+    with Rig() as rig:
+        demo, printed = Demo(rig, args.fov), -np.inf
+        for lesson in lessons:
+            demo.teach(lesson, first)
+        if video:
+            rig.callback(video.close)
+        for stamp, image, camera in itertools.chain([first], frames):
+            if stamp - first[0] > args.seconds:
+                break
+            detections, picture = demo.show(stamp, image, camera)
+            if video:
+                video.write(picture)
+            if stamp - printed >= 1:
+                printed = stamp
+                print(f"/objrec/detections at {stamp:.0f} s:", *map(describe, detections), sep="\n  ")
+    if not video:
+        write_picture(args.output, picture)
+    print(f"Wrote {args.output}")
+
+
+if __name__ == "__main__":
+    try:
+        main()
+    except (ObjrecError, OSError) as error:
+        sys.exit(str(error))
+    except KeyboardInterrupt:
+        sys.exit(130)
