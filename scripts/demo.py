@@ -14,10 +14,11 @@ import sys
 import time
 from pathlib import Path
 
+import cv2
 import numpy as np
 import skimage.data
 from scipy.spatial.transform import Rotation
-from sensor_msgs.msg import Image, RegionOfInterest
+from sensor_msgs.msg import Image
 
 import scenes
 from objrec_ros import Camera
@@ -35,6 +36,7 @@ RATE = 30  # frames a second
 PRINT_WIDTH = 0.16  # metres
 # The garage's stereo pair, as scikit-image documents it: pixels, and metres between the two cameras.
 FOCAL, CENTRE_X, CENTRE_Y, CENTRE_SHIFT, BASELINE = 994.978, 311.193, 254.877, 31.086, 0.193001
+ENGINE = [(332, 315), (365, 245), (470, 243), (478, 275), (448, 325), (425, 368), (345, 365)]  # left picture
 
 
 def garage():
@@ -49,15 +51,15 @@ def garage():
         {"name": name, "capture": capture(each), "width": PRINT_WIDTH} for name, each in prints.items()
     ]
     seen_from_left = capture(bgr(left), left_eye, np.float32(FOCAL * BASELINE / (disparity + CENTRE_SHIFT)))
-    engine = RegionOfInterest(x_offset=325, y_offset=235, width=155, height=140)
-    lessons.append({"name": "engine", "capture": seen_from_left, "roi": engine})
+    engine = cv2.fillPoly(np.zeros(left.shape[:2], np.uint8), [np.array(ENGINE)], 255)
+    lessons.append({"name": "engine", "capture": seen_from_left, "mask": image_message(engine)})
 
     def frames():
         for number in itertools.count():
             sway, image = np.sin(number / RATE * 1.5), bgr(right)
             poses = [
-                scenes.pose((-0.19 + 0.02 * sway, -0.09, 0.9 + 0.1 * sway), (10, 35 * sway, 15)),
-                scenes.pose((0.2, 0.11, 0.8), (-30, 10, 25 * sway)),
+                scenes.pose((-0.19 + 0.02 * sway, -0.1, 1.0 + 0.08 * sway), (10, 35 * sway, 15)),
+                scenes.pose((0.23, 0.12, 0.9), (-30, 10, 25 * sway)),
             ]
             for picture, pose in zip(prints.values(), poses):
                 image = scenes.paste(image, picture, scenes.projection(picture, PRINT_WIDTH, pose, right_eye))
@@ -118,7 +120,9 @@ class Demo:
 
     def show(self, stamp, image, camera):
         """Publish a frame, again if it is lost while DDS connects. Return its detections and its picture."""
-        header = self.driver.header(1 + stamp)
+        header = self.driver.header(10 + stamp)
+        self.results.clear()
+        self.pictures.clear()
 
         def answered():
             return all(inbox and inbox[-1].header == header for inbox in (self.results, self.pictures))
@@ -129,15 +133,14 @@ class Demo:
                 wait_for(answered, timeout=1.0)
             except TimeoutError:
                 continue
-            del self.results[:-1], self.pictures[:-1]
             return self.results[-1].detections, decode_image(self.pictures[-1])
         sys.exit(f"The node does not answer. Its log:\n{self.node.log}")
 
-    def teach(self, lesson, frame):
+    def teach(self, lesson, image, camera):
         """Keep the camera running meanwhile, for a lesson that has no picture of its own."""
         call = self.node.send("learn", **lesson)
         while not call.done():
-            self.show(*frame)
+            self.show(-5, image, camera)
             time.sleep(1 / RATE)
         print(f"/objrec/learn {lesson['name']}: {call.result().message}")
         if not call.result().success:
@@ -184,7 +187,7 @@ def main():
     with Rig() as rig:
         demo, printed = Demo(rig, args.fov), -np.inf
         for lesson in lessons:
-            demo.teach(lesson, first)
+            demo.teach(lesson, *first[1:])
         if video:
             rig.callback(video.close)
         for stamp, image, camera in itertools.chain([first], frames):
@@ -195,7 +198,8 @@ def main():
                 video.write(picture)
             if stamp - printed >= 1:
                 printed = stamp
-                print(f"/objrec/detections at {stamp:.0f} s:", *map(describe, detections), sep="\n  ")
+                lines = [describe(each) for each in detections] or ["nothing"]
+                print(f"/objrec/detections at {stamp:.0f} s:", *lines, sep="\n  ")
     if not video:
         write_picture(args.output, picture)
     print(f"Wrote {args.output}")
