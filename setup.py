@@ -17,10 +17,12 @@ setup(
     python_requires=">=3.10",
     packages=find_packages(include=["objrec_ros*"], exclude=["objrec_ros.node*"]),
     package_data={"": ["*.npz", "*.json", "py.typed"]},
-    # Each floor is what Ubuntu 22.04 ships, so that pip leaves a distribution's packages alone.
+    # Each floor is what Ubuntu 22.04 ships.
     install_requires=[
         "numba>=0.55",
         "numpy>=1.21",
+        # There pip installs over the system's packages unasked, and NumPy 2 breaks Humble's cv_bridge.
+        'numpy<2; python_version < "3.11"',
         "opencv-python-headless>=4.5.4",
         "pillow>=9.0",
         "pyyaml>=5.4",

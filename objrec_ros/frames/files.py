@@ -14,6 +14,7 @@ from PIL import Image, ImageFile, ImageOps, UnidentifiedImageError
 
 from objrec_ros.arrays import Array, Bytes
 from objrec_ros.errors import BadInput
+from objrec_ros.frames.encodings import to_bytes
 from objrec_ros.limits import check_image_size
 
 # HEIC cannot be read. It is listed so that a folder of them is refused by name, not passed over.
@@ -31,9 +32,11 @@ class Picture(NamedTuple):
 def read_picture(path: Path) -> Picture:
     """Return a picture as a viewer shows it: upright, in 8 bits, and transparent parts as a backdrop."""
     samples = read_samples(path)
+    if samples.dtype.kind == "f":
+        raise BadInput(f"{path} holds floats, as a depth image does. Save a picture with 8 or 16 bits.")
     if samples.ndim == 2 or samples.shape[2] == 3:
-        return Picture(_eight_bits(samples), None)
-    image, opacity = _eight_bits(samples[..., :3]), samples[..., 3] / np.iinfo(samples.dtype).max
+        return Picture(to_bytes(samples), None)
+    image, opacity = to_bytes(samples[..., :3].copy()), samples[..., 3] / np.iinfo(samples.dtype).max
     if (opaque := opacity >= 0.5).all():
         return Picture(image, None)
     # What lies under transparent pixels is arbitrary, and often black. An outline needs contrast.
@@ -147,10 +150,3 @@ def _opened(path: Path) -> Iterator[ImageFile.ImageFile]:
             raise BadInput(f"{path} claims a huge number of pixels. Scale it down.") from error
         except (OSError, SyntaxError, ValueError) as error:
             raise BadInput(f"{path} is damaged or cut short ({error}).") from error
-
-
-def _eight_bits(samples: Array) -> Bytes:
-    if samples.dtype == np.uint8:
-        return np.ascontiguousarray(samples)
-    samples = np.nan_to_num(samples, posinf=0).clip(0)
-    return cv2.convertScaleAbs(samples, alpha=255 / (float(samples.max()) or 1))
