@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -10,10 +11,13 @@ from scipy.special import expit
 
 from objrec_ros.arrays import Floats
 from objrec_ros.geometry.homography import local_scale, transform
+from objrec_ros.geometry.transforms import apply
 from objrec_ros.library import Snapshot
 from objrec_ros.search.fitting import Capture
 from objrec_ros.search.location import Candidate, locate
 from objrec_ros.search.match import Match
+
+_SAME_PLACE = 0.4  # of a solid's least extent: two copies cannot have their middles so close
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,7 +67,7 @@ def sight(match: Match, known: Snapshot, capture: Capture | None) -> Sighting:
         members = {member.example_id for member in known.catalogue.view(match.view).members}
     except KeyError:  # changed since the search began; the next frame will have it
         return Sighting(match, detection)
-    location = locate(match, shape.surfaces, members, capture) if members <= shape.surfaces.keys() else None
+    location = locate(match, shape, members, capture) if members <= shape.surfaces.keys() else None
     if location is None:
         return Sighting(match, detection)
     log_odds = min(detection.log_odds, location.size_log_odds)
@@ -80,6 +84,23 @@ def sight(match: Match, known: Snapshot, capture: Capture | None) -> Sighting:
         box_size=tuple(box_size),
     )
     return Sighting(match, detection, location.candidates)
+
+
+def distinct(sightings: Iterable[Sighting]) -> list[Sighting]:
+    """Sort by probability, and drop those that are just another side of a likelier one's solid."""
+    kept: list[Sighting] = []
+    for sighting in sorted(sightings, key=lambda sighting: -sighting.detection.log_odds):
+        others = (other.detection for other in kept if other.match.view != sighting.match.view)
+        if not any(_coincide(sighting.detection, other) for other in others):
+            kept.append(sighting)
+    return kept
+
+
+def _coincide(a: Detection, b: Detection) -> bool:
+    if a.name != b.name or a.pose is None or b.pose is None:
+        return False
+    gap = apply(a.pose, np.array(a.box_center)) - apply(b.pose, np.array(b.box_center))
+    return math.hypot(*gap) < _SAME_PLACE * min(a.box_size)
 
 
 def detection_in_image(match: Match) -> Detection:

@@ -12,7 +12,7 @@ import numpy as np
 from scipy.special import expit, logit
 
 from objrec_ros.arrays import Array, Floats
-from objrec_ros.detection import Detection, Sighting, sight
+from objrec_ros.detection import Detection, Sighting, distinct, sight
 from objrec_ros.errors import BadInput, UnknownObject
 from objrec_ros.features.frame import Frame
 from objrec_ros.geometry.camera import Camera
@@ -180,10 +180,8 @@ class Recognizer:
         )
         floor = float(np.clip(logit(min_probability), *_FLOORS))
         matches = search(frame, known.catalogue, sought=sought, hints=hints, milieu=known.milieu, floor=floor)
-        sightings = [
-            sight(match, known, capture) for match in matches if expit(match.log_odds) >= min_probability
-        ]
-        sightings.sort(key=lambda sighting: -sighting.detection.log_odds)  # a wrong size lowers them
+        likely = (match for match in matches if expit(match.log_odds) >= min_probability)
+        sightings = distinct(sight(match, known, capture) for match in likely)
         return [sighting for sighting in sightings if sighting.detection.probability >= min_probability]
 
     def explain(self, image: Array) -> list[Match]:

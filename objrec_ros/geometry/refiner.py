@@ -20,7 +20,7 @@ from objrec_ros.kernel import allocating_kernel, kernel
 _NOISE = np.array([1.0, 1.0, 0.005])  # expected, before the residuals tell better
 _TAILS = np.array([3.0, 3.0, 1.0])  # degrees of freedom of Student's t; depth also shows walls and hands
 # Neighbouring measurements share their errors: however many there are, they count as at most this many.
-_INDEPENDENT = np.array([40.0, 20.0, 30.0])
+_INDEPENDENT = np.array([20.0, 10.0, 30.0])
 _NARROW = 1.5  # how much Student's t understates the variance of what is really Gaussian
 _IMAGINED = 4  # residuals of the expected size, which keep a handful of points from claiming a perfect fit
 

@@ -10,10 +10,10 @@ import numpy as np
 
 from objrec_ros.arrays import Floats
 from objrec_ros.errors import BadInput
-from objrec_ros.geometry.transforms import difference
+from objrec_ros.geometry.transforms import difference, rigid
 from objrec_ros.learning.stereo import triangulated, with_reliefs
 from objrec_ros.learning.surfaces import make_surface
-from objrec_ros.learning.ties import find_tie, joined, resized, with_anchors
+from objrec_ros.learning.ties import discord, find_tie, joined, resized, with_anchors
 from objrec_ros.model.anchor import Anchor, SizeFrom
 from objrec_ros.model.example import Example
 from objrec_ros.model.surface import Surface, Surfaces
@@ -44,7 +44,8 @@ def with_example(
     shape = {**surfaces, key: replace(own, anchor=_placed(example, own, surfaces, matches))}
     if example.pose is not None:
         shape, agrees = triangulated(shape)
-        shape = with_reliefs(shape, load, workers)
+        tested = replace(shape[key].anchor, discord=discord(example, shape[key], surfaces))
+        shape = with_reliefs({**shape, key: replace(shape[key], anchor=tested)}, load, workers)
         if not agrees:
             advice.append(
                 "This pose puts the object elsewhere than the earlier ones do. Each must be the pose of "
@@ -95,9 +96,13 @@ def with_width(surfaces: Surfaces, width: float) -> Surfaces:
     ruler = replace(
         oldest.anchor, size_from=SizeFrom.WIDTH, size_error=max(oldest.anchor.size_error, oldest.width_error)
     )
-    return with_anchors(
-        surfaces, anchors | {key: resized(a, width / oldest.width, ruler) for key, a in tied.items()}
-    )
+    # It grows about its origin, unless a given pose holds a camera in its place.
+    fixed = next((a.to_object[:3, 3] for a in tied.values() if a.fixture is not None), np.zeros(3))
+    there, back = rigid(np.eye(3), fixed), rigid(np.eye(3), -fixed)
+    grown = {
+        key: resized(a.reframed(there), width / oldest.width, ruler).reframed(back) for key, a in tied.items()
+    }
+    return with_anchors(surfaces, anchors | grown)
 
 
 def _placed(

@@ -11,16 +11,17 @@ import numpy as np
 
 from objrec_ros.arrays import Floats
 from objrec_ros.geometry.homography import transform
-from objrec_ros.geometry.transforms import apply, difference, unit
+from objrec_ros.geometry.transforms import apply, difference, rigid, unit
 from objrec_ros.model.anchor import Anchor, SizeFrom
 from objrec_ros.model.example import Example
 from objrec_ros.model.surface import Surface, Surfaces
-from objrec_ros.search.fitting import Capture, solve
+from objrec_ros.search.fitting import Capture, look_closer, solve
 from objrec_ros.search.match import Match
 
 _SURE = 2.0  # log odds of a match that may tie
 _TRIED = 3  # matches with each island
 _SAME_OUTLINE = 0.1  # the share by which two regions round one flat thing may differ
+_NEAR = math.cos(math.radians(25))  # lines of sight from which one example can judge another
 _GRAZING = 0.3  # the cosine beyond which a plane would run off to the horizon within the region
 
 
@@ -90,6 +91,21 @@ def joined(surfaces: Surfaces, key: int, tie: Tie, *, overrule: bool) -> Surface
             ),
         )
     return with_anchors(surfaces, anchors)
+
+
+def discord(example: Example, own: Surface, earlier: Surfaces) -> Floats | None:
+    """Return how the example's pose differs from what earlier examples make of its picture, if they can."""
+    anchor = own.anchor
+    solids = [
+        surface
+        for surface in earlier.values()
+        if surface.relief
+        and surface.anchor.island == anchor.island
+        and surface.anchor.sight @ anchor.sight > _NEAR
+    ]
+    given = rigid(anchor.pose[:3, :3], anchor.middle)
+    closer = look_closer([given], solids, own.middle, _capture(example, own)) if solids else None
+    return difference(closer.pose, given) if closer else None
 
 
 def resized(anchor: Anchor, factor: float, source: Anchor) -> Anchor:

@@ -20,6 +20,7 @@ _SHAPES: dict[str, tuple[int, ...]] = {
     "warp": (3, 3),
     "middle": (3,),
     "normal": (3,),
+    "discord": (6,),
     **dict.fromkeys(["radius", "size_error", "turn_error", "shift_error"], ()),
 }
 
@@ -56,6 +57,8 @@ class Anchor:
     fixture: Floats | None = None  # (4, 4) from the object's frame to that of the pose given, if one was
     turn_error: float = 0.0  # radians, about `middle`, gathered along the ties that lead to the frame
     shift_error: float = 0.0
+    # (6,) how the given pose differs, at `middle`, from the one that the earlier examples make of the picture
+    discord: Floats | None = None
 
     @cached_property
     def to_object(self) -> Floats:
@@ -99,7 +102,9 @@ class Anchor:
     def from_record(cls, fields: dict[str, Any]) -> Anchor:
         """Undo `record`."""
         given = {
-            name: shape for name, shape in _SHAPES.items() if fields[name] is not None or name != "fixture"
+            name: shape
+            for name, shape in _SHAPES.items()
+            if fields[name] is not None or name not in ("fixture", "discord")
         }
         numbers = {name: np.array(fields[name], float).reshape(shape)[()] for name, shape in given.items()}
         if not all(np.isfinite(value).all() for value in numbers.values()) or not numbers["middle"][2] > 0:

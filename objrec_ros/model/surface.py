@@ -19,6 +19,7 @@ from objrec_ros.model.anchor import Anchor
 
 UNMEASURED_RELIEF = 0.3  # radii: how far a solid's surface typically lies off a plane through it
 _STEP = 2.0**-14
+_UNTESTED = [0.001] * 3 + [0.005] * 3  # metres and radians: an arm's poses, until others bear them out
 _RULER_ERROR = 0.004  # of a width that the user measured
 
 
@@ -149,6 +150,15 @@ class Shape:
     """All that is known of an object in space."""
 
     surfaces: Surfaces
+
+    @cached_property
+    def discord(self) -> Floats:
+        """(6,) standard deviations of a pose that rests on given ones, by how well those agree."""
+        known = [s.anchor.discord for s in self.surfaces.values() if s.anchor.discord is not None]
+        sizes = np.abs([*known, _UNTESTED])
+        # Each holds the errors of two examples, and was judged by fewer than there are now.
+        across, along, turn = (np.quantile(sizes[:, axes], 0.4) for axes in ([0, 1], [2], [3, 4, 5]))
+        return np.array([across, across, along, turn, turn, turn])
 
     @cached_property
     def box(self) -> Floats:

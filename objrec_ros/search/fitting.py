@@ -6,6 +6,8 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from itertools import chain
+from typing import NamedTuple
 
 import numpy as np
 from scipy.spatial.distance import cdist
@@ -15,7 +17,7 @@ from objrec_ros.geometry.camera import Camera
 from objrec_ros.geometry.depth import read_at
 from objrec_ros.geometry.homography import transform
 from objrec_ros.geometry.refiner import Evidence, Fit, mirror_poses, refine
-from objrec_ros.geometry.transforms import apply, rigid, turn_between, unit
+from objrec_ros.geometry.transforms import apply, moved, rigid, turn_between, unit
 from objrec_ros.model.surface import Surface, Surfaces
 from objrec_ros.search.match import Match
 from objrec_ros.search.second_look import Look, look_again
@@ -23,7 +25,9 @@ from objrec_ros.search.second_look import Look, look_again
 _LEAST_PAIRINGS = 4
 _LEAST_PROBES = 8
 _LEAST_FOUND = 12  # patches in a second look
-_FINENESS = (0.5, 1.0, 1.0)  # of the looks that follow the coarsest
+_CONVINCING = 0.25  # a likeness that no other start will beat
+_TILTS = 0.25 * np.concatenate([np.eye(6)[3:5], -np.eye(6)[3:5]])  # radians about the camera's x and y
+_FINENESS = (0.5, 1.0)  # of the looks that follow the coarsest
 _SAME_SIDE = math.cos(math.radians(45))  # examples further apart that match alike are look-alikes
 _FLAT_SPREAD, _SOLID_SPREAD = 1.5, 0.3  # radians off the taught line of sight at which each is recognised
 _NEGLIGIBLE = 1e-4
@@ -53,6 +57,14 @@ class Solution:
         return rigid(self.fit.pose[:3, :3], apply(self.fit.pose, -self.pivot))
 
 
+class Closer(NamedTuple):
+    """What a second look found."""
+
+    likeness: float
+    evidence: Evidence
+    pose: Floats
+
+
 def solve(match: Match, surfaces: Surfaces, capture: Capture) -> list[Solution]:
     """Return the distinct poses that fit, best first; none if the match has too few pairings."""
     surface, pairings, camera = surfaces[match.example_id], match.pairings, capture.camera
@@ -69,19 +81,19 @@ def solve(match: Match, surfaces: Surfaces, capture: Capture) -> list[Solution]:
     fits = _weighed([refine(evidence, start) for start in starts])
     if fits and surface.relief is not None:
         solids = [s for s in surfaces.values() if s.relief and s.anchor.island == surface.anchor.island]
-        if closer := _looked_at([fit.pose for fit, _ in fits] + starts[2:], solids, pivot, capture):
-            evidence, pose = closer
+        if closer := look_closer([fit.pose for fit, _ in fits] + starts[2:], solids, pivot, capture):
+            _, evidence, pose = closer
             fits = _weighed([refine(evidence, start) for start in (pose, *starts[:2])])
     return [Solution(fit, pivot, weight, len(evidence.probes) > 0) for fit, weight in fits]
 
 
-def _looked_at(
+def look_closer(
     starts: list[Floats], solids: list[Surface], pivot: Floats, capture: Capture
-) -> tuple[Evidence, Floats] | None:
+) -> Closer | None:
     """Pair and refine by turns, from coarse to fine, each time with the example that is nearest."""
     sights, from_pivot = np.array([solid.anchor.sight for solid in solids]), rigid(np.eye(3), -pivot)
 
-    def step(pose: Floats, fineness: float) -> tuple[float, Evidence, Floats] | None:
+    def step(pose: Floats, fineness: float = 0.0) -> Closer | None:
         surface, whole = solids[np.argmax(sights @ (pose[:3, 3] @ pose[:3, :3]))], pose @ from_pivot
         look = look_again(surface, whole, capture.image, capture.camera, fineness)
         if len(look.points) < _LEAST_FOUND:
@@ -89,13 +101,19 @@ def _looked_at(
         probed = partial(_pixels_of, surface, whole, capture.camera)
         evidence = _evidence(look, surface, pivot, capture.depth, probed)
         fit = refine(evidence, pose)
-        return (look.likeness, evidence, fit.pose) if fit else None
+        return Closer(look.likeness, evidence, fit.pose) if fit else None
 
-    rivals = [first and step(first[2], 0.0) for first in (step(start, 0.0) for start in starts)]
-    best = max(filter(None, rivals), key=lambda rival: rival[0], default=None)
+    # Repeated structure has false optima, so a poor likeness is worth further starts.
+    best: Closer | None = None
+    for start in chain(starts, (moved(starts[0], tilt) for tilt in _TILTS)):
+        rival = (first := step(start)) and step(first.pose)
+        if rival and (best is None or rival.likeness > best.likeness):
+            best = rival
+        if best and best.likeness > _CONVINCING:
+            break
     for fineness in _FINENESS:
-        best = best and (step(best[2], fineness) or best)
-    return best and best[1:]
+        best = best and (step(best.pose, fineness) or best)
+    return best
 
 
 def _evidence(

@@ -13,10 +13,11 @@ from objrec_ros.arrays import Floats
 from objrec_ros.geometry.camera import Camera
 from objrec_ros.geometry.depth import SENSOR_BIAS
 from objrec_ros.geometry.transforms import difference, lever, rigid, unit
-from objrec_ros.model.surface import Surface, Surfaces
+from objrec_ros.model.surface import Shape, Surface
 from objrec_ros.search.fitting import Capture, Solution, solve
 from objrec_ros.search.match import Match
 
+_PIXEL_BIAS = 0.1  # pixels by which blur and resampling shift all pairings alike
 _SIZE_SLACK = 0.03  # relative: regions are not drawn alike, and objects are not as flat as taken
 _PICTURE_ODDS = 0.003  # of meeting a picture or a model of the object, per unit of its log size
 _LOOK_ALIKE = math.radians(60)  # one view cannot span so much, unless two sides look the same
@@ -43,23 +44,26 @@ class Location:
     size_log_odds: float  # that this is the object and not a likeness of another size; may be infinite
 
 
-def locate(match: Match, surfaces: Surfaces, members: Collection[int], capture: Capture) -> Location | None:
+def locate(match: Match, shape: Shape, members: Collection[int], capture: Capture) -> Location | None:
     """Return the match's place in space, or None if nothing gives it a size.
 
-    `surfaces` are the object's, by example id, and `members` the ids of those in the matched view.
+    `members` are the ids of the examples in the matched view.
     """
-    surface = surfaces[match.example_id]
+    surface = shape.surfaces[match.example_id]
     anchor = surface.anchor
     if not anchor.size_from and capture.depth is None:
         return None
-    solutions = solve(match, surfaces, capture)
+    solutions = solve(match, shape.surfaces, capture)
     if not solutions or not (anchor.size_from or solutions[0].has_depth):
         return None
 
     best = solutions[0]
     scale = 1.0 if anchor.size_from else math.exp(best.fit.log_scale)
-    kin = [surfaces[member] for member in members]
-    candidates = tuple(_candidate(solution, surface, kin, capture.camera, scale) for solution in solutions)
+    kin = [shape.surfaces[member] for member in members]
+    discord = shape.discord**2 if anchor.fixture is not None else np.zeros(6)
+    candidates = tuple(
+        _candidate(solution, surface, kin, discord, capture.camera, scale) for solution in solutions
+    )
     covariance, lost = candidates[0].covariance, 0.0
     for weight, pose, _ in candidates[1:]:
         offset = difference(pose, candidates[0].pose)
@@ -78,12 +82,13 @@ def locate(match: Match, surfaces: Surfaces, members: Collection[int], capture: 
 
 
 def _candidate(
-    solution: Solution, surface: Surface, kin: list[Surface], camera: Camera, scale: float
+    solution: Solution, surface: Surface, kin: list[Surface], discord: Floats, camera: Camera, scale: float
 ) -> Candidate:
     anchor, fit, pivot = surface.anchor, solution.fit, solution.pivot
     rotation, position = fit.pose[:3, :3], scale * fit.pose[:3, 3]
     units = np.array([scale, scale, scale, 1, 1, 1, 1])
     covariance = fit.covariance * np.outer(units, units)
+    covariance[:2, :2] += (_PIXEL_BIAS * position[2] / camera.k[0, 0]) ** 2 * np.eye(2)
     if camera.focal_error:
         # A longer lens puts the object further along z, which turns the line of sight and alters the tilt.
         x, y, z = position
@@ -98,7 +103,7 @@ def _candidate(
     arm = rotation @ (scale * (fixed - pivot) - fixed)
     to_origin = lever(arm)
     covariance = to_origin @ covariance @ to_origin.T
-    unknown = _unknown(surface, kin, rotation, scale)
+    unknown = _unknown(surface, kin, rotation, scale) + np.diag(discord)
     if unknown.any():
         to_origin = lever(arm + scale * rotation @ (pivot - surface.middle))
         covariance += to_origin @ unknown @ to_origin.T

@@ -17,7 +17,8 @@ from objrec_ros.arrays import Bytes, Floats, Ints
 from objrec_ros.geometry.camera import Camera
 from objrec_ros.geometry.grid import Grid
 from objrec_ros.geometry.homography import affine, resizing
-from objrec_ros.geometry.transforms import apply
+from objrec_ros.geometry.refiner import Evidence, refine
+from objrec_ros.geometry.transforms import apply, rigid
 from objrec_ros.kernel import allocating_kernel, kernel
 from objrec_ros.model.surface import Relief, Surface
 
@@ -83,6 +84,14 @@ def look_again(surface: Surface, pose: Floats, image: Bytes, camera: Camera, fin
     seen = ahead[:, :2] / ahead[:, 2:] + peaks[:, 1:3] @ per_cell.T
     whitening = peaks[:, 3:].reshape(-1, 2, 2) @ np.linalg.inv(per_cell)
     return Look(points, doubt, seen, whitening, float((peaks[:, 0] - _ALIKE).sum()) / len(found))
+
+
+def exercise() -> None:
+    """Run the kernels of this module and of the refiner, for `warm_up`."""
+    blank, nothing = np.zeros((1, 1), np.float32), np.zeros((0, 3))
+    _seek(blank, blank, blank, np.zeros((0, 2), int))
+    paired = nothing, nothing, np.zeros((0, 2)), np.zeros((0, 2, 2))
+    refine(Evidence(*paired, nothing, np.zeros(0), np.ones(3), 1.0), rigid(np.eye(3), np.ones(3)))
 
 
 @lru_cache(maxsize=128)
