@@ -2,6 +2,8 @@
 
 import os
 import sqlite3
+import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import numpy as np
@@ -101,6 +103,23 @@ def test_a_change_that_fails_half_way_is_not_made(path):
         with pytest.raises(TypeError), store.reserved():
             store.save(Update("a", None, [3], [poster(3)], "v", {}, [(b"keys", None)], {}), "a")
         assert store.entry("a").example_ids == (1,) and store.changes(0) == before
+
+
+def test_a_writer_outwaits_a_run_of_changes_but_not_a_stuck_one(path, monkeypatch):
+    with closing(Store(path)) as busy:
+        monkeypatch.setattr("objrec_ros.store.database._PATIENCE", 0.6)
+        with closing(Store(path)) as waiting, ThreadPoolExecutor(1) as pool:
+            with busy.reserved(), pytest.raises(LibraryError, match="Another process is busy"):
+                save(waiting, "c", poster(3))
+            with busy.reserved():
+                turn = pool.submit(save, waiting, "c", poster(3))
+                busy.delete("a")
+            for _ in range(40):
+                with busy.reserved():
+                    time.sleep(0.02)
+                    busy.delete("a")
+            turn.result()
+        assert busy.names() == ["b", "c"]
 
 
 def run_sql(statement):

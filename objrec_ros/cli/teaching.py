@@ -69,8 +69,7 @@ class _Teacher:
         self._taught.add(name)
         done = "would learn" if args.dry_run else f"learned example {report.example_id}"
         say(f"{name}: {done} from {file}{'' if report.novel else ' (it shows nothing new)'}")
-        for advice in report.advice:
-            note(f"advice for {file}: {advice}")
+        self._advise(file, report.advice)
         if self._outputs:
             write_picture(self._outputs.path_for(file, ".jpg"), draw_taught(image, report.outline, name))
 
@@ -86,12 +85,18 @@ class _Teacher:
                 raise NothingToLearn(f"{name!r} was forgotten while it was being learned.")
         examples = counted(len(learner.example_ids), "example")
         say(f"{name}: learned {examples} from {file}; in view in {sum(in_view)} of {len(in_view)} frames")
+        self._advise(file, learner.advice)
         if self._outputs:
             for example in map(recognizer.library.store.example, learner.example_ids):
                 drawn = draw_taught(
                     example.pixels, example.outline() - example.offset, f"{name} {example.id}"
                 )
                 write_picture(self._outputs.path_for(file, ".jpg"), drawn)
+
+    def _advise(self, file: Path, advice: list[str]) -> None:
+        for text in advice:  # the finding each time, its cure once
+            note(f"{file}: {text.partition('. ')[0] + '.' if text in self._advised else text}")
+            self._advised.add(text)
 
 
 def _named(path: Path, name: str | None) -> Iterator[tuple[str, Path]]:

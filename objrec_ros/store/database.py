@@ -16,7 +16,7 @@ from pathlib import Path
 from objrec_ros.errors import LibraryError
 from objrec_ros.store.schema import APPLICATION_ID, FORMAT, TABLES
 
-_PATIENCE = 60.0  # seconds to wait for another process's change
+_PATIENCE = 60.0  # seconds to wait for one change by another process
 _CHECKED_BYTES = 256 * 2**20  # a larger file is too slow to read through at start; checksums still guard it
 _RESTORE = "Restore it from a backup or an export, or choose another file."
 _CURES = {  # by SQLite's wording: Python 3.10 does not expose its error codes
@@ -69,7 +69,8 @@ class Database:
             if self._reader.in_transaction:
                 yield self._reader
             else:
-                with _transaction(self._reader, "BEGIN"):
+                self._reader.execute("BEGIN")
+                with _ended(self._reader):
                     yield self._reader
 
     @contextmanager
@@ -79,7 +80,8 @@ class Database:
             if self._writer is self._reader:  # nobody else has this database
                 yield
             else:
-                with _transaction(self._writer, "BEGIN IMMEDIATE"):
+                _wait_for_turn(self._writer)
+                with _ended(self._writer):
                     yield
 
     @contextmanager
@@ -170,6 +172,7 @@ def _configure(connection: sqlite3.Connection, private: bool) -> None:
         connection.execute("PRAGMA cache_size = -65536")  # kB
     else:
         connection.execute("PRAGMA synchronous = EXTRA")  # a commit survives a power cut
+        connection.execute("PRAGMA cache_spill = OFF")  # readers wait for the commit alone
         connection.execute("PRAGMA secure_delete = ON")  # a forgotten picture leaves the file
 
 
@@ -177,9 +180,19 @@ def _pragma(connection: sqlite3.Connection, name: str) -> int:
     return connection.execute(f"PRAGMA {name}").fetchone()[0]
 
 
+def _wait_for_turn(connection: sqlite3.Connection) -> None:
+    """SQLite keeps no queue, so a run of changes can hold the lock for long. Wait while it advances."""
+    while not connection.in_transaction:
+        before = _pragma(connection, "data_version")
+        try:
+            connection.execute("BEGIN IMMEDIATE")
+        except sqlite3.OperationalError as error:
+            if "is locked" not in str(error) or _pragma(connection, "data_version") == before:
+                raise
+
+
 @contextmanager
-def _transaction(connection: sqlite3.Connection, begin: str) -> Iterator[None]:
-    connection.execute(begin)
+def _ended(connection: sqlite3.Connection) -> Iterator[None]:
     try:
         yield
         connection.commit()
