@@ -122,6 +122,16 @@ def test_a_writer_outwaits_a_run_of_changes_but_not_a_stuck_one(path, monkeypatc
         assert busy.names() == ["b", "c"]
 
 
+def test_a_library_that_is_deleted_or_replaced_while_in_use_says_so(path):
+    with closing(Store(path)) as store:
+        path.unlink()
+        with pytest.raises(LibraryError, match="Restart"):
+            store.names()
+        Store(path).close()
+        with pytest.raises(LibraryError, match="Restart"):
+            save(store, "c", poster(3))
+
+
 def run_sql(statement):
     def spoil(path):
         with closing(sqlite3.connect(path)) as db:

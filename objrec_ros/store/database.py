@@ -53,6 +53,7 @@ class Database:
                 self.path.parent.mkdir(parents=True, exist_ok=True)
             self._writer = _connect(self.path)
             self._reader = self._writer if self.path is None else _connect(self.path)
+            self._opened = None if self.path is None else self.path.stat()
         try:
             self._prepare()
         except BaseException:
@@ -69,6 +70,7 @@ class Database:
             if self._reader.in_transaction:
                 yield self._reader
             else:
+                self._check_still_there()
                 self._reader.execute("BEGIN")
                 with _ended(self._reader):
                     yield self._reader
@@ -80,6 +82,7 @@ class Database:
             if self._writer is self._reader:  # nobody else has this database
                 yield
             else:
+                self._check_still_there()
                 _wait_for_turn(self._writer)
                 with _ended(self._writer):
                     yield
@@ -101,12 +104,23 @@ class Database:
             self._reader.backup(copy)
             _configure(copy, private=True)
         self.close()
-        self._reader = self._writer = copy
+        self._reader, self._writer, self._opened = copy, copy, None
 
     def close(self) -> None:
         with self._write_lock, self._read_lock:
             self._reader.close()
             self._writer.close()
+
+    def _check_still_there(self) -> None:
+        # SQLite would go on with the old file, and take the new one's journal for its own.
+        if (
+            self.path
+            and self._opened
+            and not (self.path.exists() and os.path.samestat(self._opened, self.path.stat()))
+        ):
+            raise LibraryError(
+                f"The library {self} was deleted or replaced while in use. Restart this program."
+            )
 
     def _prepare(self) -> None:
         with self.reading() as connection:
@@ -142,8 +156,8 @@ class Database:
 
     def refusal(self) -> ReadOnly:
         return ReadOnly(
-            f"The library {self} is read-only, or was moved while in use. Make the file and its folder "
-            "writable, or use a copy. Nothing was changed."
+            f"The library {self} is read-only, so nothing was changed. "
+            "Make the file and its folder writable, or use a copy."
         )
 
     @contextmanager

@@ -35,8 +35,8 @@ TABLES = (
     "CREATE INDEX views_of ON views (object, position)",
     """CREATE TABLE shapes (
         object INTEGER NOT NULL REFERENCES objects ON DELETE CASCADE,
-        part INTEGER NOT NULL,
+        example INTEGER NOT NULL,
         shape BLOB NOT NULL,
-        PRIMARY KEY (object, part))""",
+        PRIMARY KEY (object, example))""",
     "CREATE TABLE milieu (version TEXT NOT NULL, milieu BLOB NOT NULL)",
 )

@@ -38,7 +38,7 @@ class Update:
     version: str
     summary: Any
     views: list[int | tuple[bytes, bytes]]  # the key of a stored view, or a new one's (keys, view)
-    shapes: dict[int, bytes | None]  # by example id, or 0 for the whole object; None deletes
+    shapes: dict[int, bytes]  # those that are new or altered, by example id
 
 
 class Store(Database):
@@ -98,8 +98,8 @@ class Store(Database):
 
     def shapes(self, name: str) -> dict[int, bytes]:
         with self.reading():
-            rows = self._rows(f"SELECT part, shape FROM shapes WHERE object = {_OBJECT} ORDER BY part", name)
-            return {part: codec.unseal(shape) for part, shape in rows}
+            rows = self._rows(f"SELECT example, shape FROM shapes WHERE object = {_OBJECT}", name)
+            return {example_id: codec.unseal(shape) for example_id, shape in rows}
 
     def surroundings(self) -> Iterator[Bytes]:
         """Yield the frames that were given to `adapt`, one at a time."""
@@ -181,9 +181,9 @@ def _save_views(db: sqlite3.Connection, owner: int, update: Update) -> None:
 
 
 def _save_shapes(db: sqlite3.Connection, owner: int, update: Update) -> None:
-    _keep_only(db, "shapes", "part", owner, {0, *update.example_ids} - update.shapes.keys())
-    rows = [(owner, part, codec.seal(shape)) for part, shape in update.shapes.items() if shape is not None]
-    db.executemany("INSERT INTO shapes VALUES (?, ?, ?)", rows)
+    _keep_only(db, "shapes", "example", owner, update.example_ids)
+    rows = [(owner, example_id, codec.seal(shape)) for example_id, shape in update.shapes.items()]
+    db.executemany("REPLACE INTO shapes VALUES (?, ?, ?)", rows)
 
 
 def _keep_only(db: sqlite3.Connection, table: str, column: str, owner: int, kept: Iterable[int]) -> None:
