@@ -16,7 +16,7 @@ _THREADS = 16  # they mostly wait: for a frame, or for their turn at the library
 
 
 class Background:
-    """Answers requests whose replies have the fields `success` and `message`."""
+    """Answers requests. A refusal goes into the reply's `success` and `message`, or else into the log."""
 
     def __init__(self, node: Node) -> None:
         self._node, self._pool = node, ThreadPoolExecutor(_THREADS, "call")
@@ -50,6 +50,8 @@ class Background:
         self.unanswered -= 1
         if hasattr(reply, "success"):
             reply.success, reply.message = refusal is None, refusal or reply.message
+        elif refusal:
+            self._node.get_logger().error(refusal)
         return reply
 
     def close(self) -> None:

@@ -12,7 +12,7 @@ from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 from sensor_msgs.msg import CameraInfo
 
 from objrec_ros.geometry.camera import Camera
-from objrec_ros.node.subscription import LATCHED
+from objrec_ros.node.subscription import LATCHED, is_remapped
 
 
 def camera_from_info(info: CameraInfo, rectified: bool, image_size: tuple[int, int]) -> Camera:
@@ -32,7 +32,7 @@ class CalibrationListener:
     def __init__(self, node: Node, image_topic: str) -> None:
         self._node = node
         self.topic = node.resolve_topic_name("camera_info")
-        if self.topic == node.resolve_topic_name("camera_info", only_expand=True):
+        if not is_remapped(node, "camera_info"):
             self.topic = image_topic.rpartition("/")[0] + "/camera_info"
         self.info: CameraInfo | None = None
         self.heard_at = -math.inf

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import threading
+import dataclasses
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -20,7 +20,7 @@ from objrec_ros.node.subscription import ImageSubscription
 
 SILENCE = 5.0  # seconds without an image after which the camera counts as dead
 _TRANSIT = 1.0  # seconds: an older stamp means another clock, not a frame that was on its way
-_DEPTH_PATIENCE = 1.0  # seconds that a call waits for depth, whose subscription may be just starting
+_DEPTH_PATIENCE = 1.0  # seconds that a call's first frame waits for depth, which may be just subscribed to
 
 
 class NoImage(ObjrecError):
@@ -36,7 +36,7 @@ class Feed:
         self.images = ImageSubscription(node, "image", "image_transport", self._on_image)
         self._depths = ImageSubscription(node, "depth", "depth_image_transport", self.pairing.add_depth)
         self._calibration = CalibrationListener(node, self.images.base)
-        self._callers: set[int] = set()  # the threads that are waiting for frames
+        self._callers: set[object] = set()  # a token for each call that is waiting for frames
         self._refresh = node.create_guard_condition(self.follow)
         self._heard_at = time.monotonic()
         self._why_silent = ""
@@ -60,7 +60,11 @@ class Feed:
         return self._no_image() if time.monotonic() - self._heard_at > SILENCE else None
 
     def decode(self, pair: Pair) -> Shot:
-        return live_shot(pair, self._calibration.info, self._calibration.topic, self._settings())
+        shot = live_shot(pair, self._calibration.info, self._calibration.topic, self._settings())
+        if pair.depth_offset is None and (self._depths.offered or self._depths.remapped):
+            cure = "Check the topic, and the parameters depth_image_transport and reliability."
+            return dataclasses.replace(shot, depth_problem=f"No depth comes on {self._depths.topic}. {cure}")
+        return shot
 
     def shot(self, capture: Capture) -> Shot:
         """Return the picture in a request, or else the first frame taken after this call."""
@@ -72,19 +76,20 @@ class Feed:
     @contextmanager
     def watching(self, interrupted: Callable[[], bool] = lambda: False) -> Iterator[Iterator[Shot]]:
         """Give the frames taken from now on, skipping those that come while the caller is busy."""
-        self._callers.add(threading.get_ident())
+        self._callers.add(token := object())
         self._refresh.trigger()
         try:
             yield self._shots(
                 self.pairing.received, self._node.get_clock().now().nanoseconds * 1e-9, interrupted
             )
         finally:
-            self._callers.discard(threading.get_ident())
+            self._callers.discard(token)
 
     def _shots(self, after: int, asked: float, interrupted: Callable[[], bool]) -> Iterator[Shot]:
         deadline = time.monotonic() + SILENCE
+        patience: float | None = _DEPTH_PATIENCE
         while not interrupted():
-            pair = self.pairing.take(after, 0.1, _DEPTH_PATIENCE)
+            pair = self.pairing.take(after, 0.1, patience)
             if self.pairing.closed:
                 raise NoImage("The node is shutting down.")
             if pair is not None:
@@ -92,7 +97,7 @@ class Feed:
                 # A robot that moves and then calls must not be answered from a frame taken on the way.
                 if not 0 < asked - seconds(pair.image) < _TRANSIT or time.monotonic() > deadline:
                     yield self.decode(pair)
-                    asked, deadline = 0.0, time.monotonic() + SILENCE
+                    asked, patience, deadline = 0.0, None, time.monotonic() + SILENCE
             elif time.monotonic() > deadline:
                 raise NoImage(self._no_image())
 

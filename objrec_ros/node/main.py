@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import gc
 import logging
 import signal
+import sys
 import threading
 from collections.abc import Callable
 from contextlib import ExitStack
@@ -31,6 +33,7 @@ from objrec_ros.search.warmup import warm_up
 from objrec_ros.store.database import default_path
 
 _TICK = 0.25  # seconds between looks at the graph and the node's health
+_GIL_SLICE = 0.001  # seconds that a frame may wait for a teaching thread, after each of its many kernels
 
 
 def main() -> int:
@@ -56,17 +59,18 @@ def main() -> int:
 def _start(node: Node, cleanup: ExitStack) -> tuple[Background, Callable[[], None]]:
     """Return what answers the calls, and a function that ends all waiting for frames."""
     settings = declare_settings(node)
-    feed = Feed(node, settings)  # first, so that the camera is discovered while the rest loads
-    health = Health(node, feed.images.base)
-    outputs = Outputs(node, health)
     fixed = settings()
     library = Path(fixed.library or default_path()).expanduser()
     recognizer = Recognizer(library, threads=fixed.threads, max_image_size=fixed.max_image_size)
     cleanup.enter_context(recognizer)
-    cleanup.callback(outputs.close)
     warm_up()
-    feed.follow()
+    gc.freeze()  # a full collection would walk all of Numba's objects, with every thread stopped
+    sys.setswitchinterval(_GIL_SLICE)
 
+    feed = Feed(node, settings)
+    health = Health(node, feed.images.base)
+    outputs = Outputs(node, health)
+    cleanup.callback(outputs.close)
     parts = Parts(node, settings, recognizer, feed, Transforms(node), outputs, health)
     background, stream = Background(node), Stream(parts)
     cleanup.callback(background.close)

@@ -72,11 +72,11 @@ class Pairing:
             self.closed = True
             self._changed.notify_all()
 
-    def take(self, after: int, timeout: float, patience: float = _LAG) -> Pair | None:
+    def take(self, after: int, timeout: float, patience: float | None = None) -> Pair | None:
         """Wait for an image numbered above `after`, and return the newest that has its depth.
 
-        If depth fails to come for `patience` seconds, images go without it, and without waiting, until
-        the two streams are in step again.
+        If depth fails to come, images go without it, and without waiting, until the two streams are in
+        step again. Given `patience`, this call waits that many seconds for depth in any case.
         """
         deadline, give_up = time.monotonic() + timeout, math.inf
         with self._changed:
@@ -86,8 +86,9 @@ class Pairing:
                 if whole := [pair for pair in pairs if pair.depth is not None]:
                     return whole[-1]
                 if pairs:
-                    give_up = min(give_up, now + patience)
-                    if not (self._has_depth and self._in_step) or now >= give_up:
+                    give_up = min(give_up, now + (_LAG if patience is None else patience))
+                    worth_waiting = self._has_depth and (self._in_step or patience is not None)
+                    if not worth_waiting or now >= give_up:
                         self._in_step = not self._has_depth
                         return pairs[-1]
                 elif now >= deadline:

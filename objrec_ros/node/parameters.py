@@ -18,7 +18,10 @@ Rule = tuple[str, Callable[[Any], bool]]  # what is allowed, in words and as a t
 
 _FLAG: Rule = ("true or false", lambda value: isinstance(value, bool))
 _TEXT: Rule = ("text", lambda value: isinstance(value, str))
-_FRAME: Rule = ("text without spaces", lambda value: isinstance(value, str) and len(value.split()) < 2)
+_FRAME: Rule = (
+    "text without spaces",
+    lambda value: isinstance(value, str) and value == "".join(value.split()),
+)
 _NAMES: Rule = (
     "a name or a list of names",
     lambda value: value is not None and all(type(name) in (str, int) for name in _as_list(value)),

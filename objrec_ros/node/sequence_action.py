@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-import itertools
 import math
 import threading
 import time
 
+from geometry_msgs.msg import PoseStamped
 from rclpy.action import ActionServer, CancelResponse
 from rclpy.action.server import ServerGoalHandle
 
 from objrec_ros.action import LearnSequence
+from objrec_ros.arrays import Floats
 from objrec_ros.errors import BadInput, ObjrecError
 from objrec_ros.msg import Capture, KnownObject
 from objrec_ros.node import messages
@@ -81,24 +82,27 @@ class SequenceAction:
         with self._parts.feed.watching(over) as shots:
             first = shot_for_pose(self._parts, Capture(), goal.pose)
             end = time.monotonic() + goal.duration
-            for shot in itertools.chain([first], shots):
-                kept = len(learner.example_ids)
-                pose = (
-                    self._parts.transforms.in_camera(goal.pose, shot.header)
-                    if _fixed(goal, shot, first)
-                    else None
-                )
-                in_view = learner.add(shot.image, shot.depth, shot.camera, pose)
-                if len(learner.example_ids) > kept:
-                    self._parts.outputs.show_taught(shot, learner.outline, goal.name)
-                handle.publish_feedback(
-                    LearnSequence.Feedback(in_view=bool(in_view), object=self._object(goal.name))
-                )
+            self._add(handle, learner, first, self._parts.transforms.in_camera(goal.pose, first.header))
+            # A pose in the camera's own frame holds for the first picture only, since something then moves.
+            fixed = (
+                PoseStamped() if same_frame(goal.pose.header.frame_id, first.header.frame_id) else goal.pose
+            )
+            for shot in shots:
+                try:
+                    pose = self._parts.transforms.in_camera(fixed, shot.header)
+                except BadInput as error:  # a gap in TF costs a frame, not the sequence
+                    self._parts.health.fault("poses", error)
+                else:
+                    self._add(handle, learner, shot, pose)
+
+    def _add(
+        self, handle: ServerGoalHandle, learner: SequenceLearner, shot: Shot, pose: Floats | None
+    ) -> None:
+        name, kept = handle.request.name, len(learner.example_ids)
+        in_view = bool(learner.add(shot.image, shot.depth, shot.camera, pose))
+        if len(learner.example_ids) > kept:
+            self._parts.outputs.show_taught(shot, learner.outline, name)
+        handle.publish_feedback(LearnSequence.Feedback(in_view=in_view, object=self._object(name)))
 
     def _object(self, name: str) -> KnownObject:
         return messages.known_object(name, self._parts.recognizer.objects.get(name))
-
-
-def _fixed(goal: LearnSequence.Goal, shot: Shot, first: Shot) -> bool:
-    """A pose in the camera's own frame holds for the first picture only, since something then moves."""
-    return shot is first or not same_frame(goal.pose.header.frame_id, shot.header.frame_id)

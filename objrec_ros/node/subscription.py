@@ -17,13 +17,17 @@ _LARGE_FRAMES = (
 LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 
 
+def is_remapped(node: Node, topic: str) -> bool:
+    return bool(node.resolve_topic_name(topic) != node.resolve_topic_name(topic, only_expand=True))
+
+
 class ImageSubscription:
     """Hears one image topic. Use it on the executor's thread only."""
 
     def __init__(self, node: Node, name: str, transport_parameter: str, callback: Callable[[Any], None]):
         self._node, self._callback, self._transport_parameter = node, callback, transport_parameter
         self.base = node.resolve_topic_name(name).removesuffix("/compressed").removesuffix("/compressedDepth")
-        self.topic = self.base
+        self.topic, self.remapped = self.base, is_remapped(node, name)
         self.offered: set[ReliabilityPolicy] = set()  # by the topic's publishers; empty if it has none
         self._reliability = _BEST_EFFORT
         self._subscription: Any = None

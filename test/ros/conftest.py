@@ -7,9 +7,8 @@ import pytest
 if find_spec("rclpy") is None:
     collect_ignore_glob = ["test_*.py"]
 else:
-    from station import Station
-
     from objrec_ros.node.rig import Rig
+    from station import Station
 
 DEFAULTS = {
     "min_probability": 0.5,

@@ -7,13 +7,13 @@ import numpy as np
 import pytest
 from rclpy.qos import QoSProfile, ReliabilityPolicy
 from sensor_msgs.msg import CameraInfo, CompressedImage, Image
-from station import CARD_SCENE, EMPTY, POSE, SCENE, at, has_box, names, scene, unposed
 from tf2_msgs.msg import TFMessage
 from vision_msgs.msg import Detection3DArray
 
 import scenes
 from objrec_ros.geometry.camera import Camera
 from objrec_ros.node.rig import image_message, info_message, wait_for
+from station import CARD_SCENE, EMPTY, POSE, SCENE, at, has_box, names, scene, unposed
 
 BEST_EFFORT = QoSProfile(depth=1, reliability=ReliabilityPolicy.BEST_EFFORT)
 DEPTH = scenes.plane_depth(POSE)
@@ -192,6 +192,7 @@ def test_depth_places_an_object_that_was_taught_without_a_size(station, depth):
     station.show(CARD_SCENE, unposed("card"))
     station.says("poses", "No metric size.*card")
     station.plug_in_depth()
+    station.show(CARD_SCENE, lambda _: "No depth comes on /depth" in station.status("depth").message)
     station.show(CARD_SCENE, card_is_placed, depth=depth)
 
 

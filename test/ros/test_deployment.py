@@ -3,22 +3,28 @@
 import os
 import re
 import signal
+import subprocess
+import sys
 import xml.etree.ElementTree as ElementTree
 from dataclasses import fields
+from functools import partial
+from pathlib import Path
 
+import cv2
 import yaml
 from ament_index_python import get_package_share_path
 from rcl_interfaces.srv import GetParameters
 from rclpy.parameter import parameter_value_to_python
 from rclpy.qos import QoSProfile, ReliabilityPolicy
+from rosgraph_msgs.msg import Clock
 from sensor_msgs.msg import CameraInfo, CompressedImage
-from station import EMPTY, POSE, SCENE, Station, at, unposed
 from tf2_msgs.msg import TFMessage
 
 import scenes
 from objrec_ros.node.parameters import Settings
 from objrec_ros.node.rig import info_message, wait_for
 from objrec_ros.node.subscription import LATCHED
+from station import EMPTY, POSE, SCENE, Station, at, unposed
 
 SHARE = get_package_share_path("objrec_ros")
 BEST_EFFORT = QoSProfile(depth=1, reliability=ReliabilityPolicy.BEST_EFFORT)
@@ -112,6 +118,18 @@ def test_a_node_without_images_explains_itself_and_its_calls_end(rig):
     with station.streaming(EMPTY):
         station.says("camera", "frozen")
 
+    clock = rig.node.create_publisher(Clock, "/clock", 1)
+
+    def replay(header, stamp):
+        header.stamp = station.driver.header(stamp).stamp
+        clock.publish(Clock(clock=header.stamp))
+        station.driver.send(EMPTY, header=header)
+
+    wait_for(clock.get_subscription_count)
+    for stamp in (100, 110, 100):  # a bag that loops, this time with /clock
+        station.results.clear()
+        assert station.repeat(partial(replay, stamp=stamp)).header.stamp.sec == stamp
+
     waiting = remote.send("learn", name="mug")
     station.call("list_objects")
     assert remote.stop() == 0
@@ -156,3 +174,19 @@ def test_a_signal_ends_a_busy_node_cleanly(rig):
         station.remote.process.send_signal(signal.SIGTERM)
         assert station.remote.stop() == 0  # and Ctrl-C on top, as `ros2 launch` sends two
     assert "Traceback" not in station.remote.log
+
+
+def test_the_demo_prints_poses_draws_them_and_leaves_the_users_library_alone(tmp_path):
+    tests = Path(scenes.__file__).parent
+    domain = int(os.environ.get("ROS_DOMAIN_ID", 0)) + 1  # its node has the shared one's name
+    env = {**os.environ, "PYTHONPATH": f"{os.environ['PYTHONPATH']}:{tests}", "ROS_DOMAIN_ID": str(domain)}
+    command = [sys.executable, tests.parent / "scripts/demo.py", "--seconds", "0.1"]
+    printed = subprocess.run(
+        command, cwd=tmp_path, env=env, capture_output=True, text=True, check=True
+    ).stdout
+    assert re.search(
+        r"astronaut #\d+ +probability >99% +at \(-0\.1[89]\d, -0\.(09|10)\d, \+(0\.99|1\.00)", printed
+    )
+    assert re.search(r"engine #\d+ +probability >99% +at \(.*, \+2\.[34]", printed)
+    assert cv2.imread(str(tmp_path / "objrec_demo.png")).shape == (500, 741, 3)
+    assert not list(tmp_path.rglob("*.db"))

@@ -6,13 +6,13 @@ from pathlib import Path
 import numpy as np
 import pytest
 from geometry_msgs.msg import PoseStamped, Transform, TransformStamped, Vector3
-from station import CARD, POSE, SCENE, WIDTH, Station, at, has_box, scene, unposed
 from std_msgs.msg import Header
 from tf2_msgs.msg import TFMessage
 
 import scenes
 from objrec_ros.node.messages import pose_message, xyz
 from objrec_ros.node.rig import capture, image_message, wait_for
+from station import CARD, POSE, SCENE, WIDTH, Station, at, has_box, scene, unposed
 
 BASE_FROM_CAMERA = scenes.pose((1, 2, 0.5), (90, 0, 90))
 

@@ -11,7 +11,6 @@ import pytest
 from cv_bridge import CvBridge
 from rcl_interfaces.srv import DescribeParameters, ListParameters
 from sensor_msgs.msg import Image
-from station import BOX, CARD, EMPTY, POSE, SCENE, WIDTH, at, has_box, names, scene
 from tf2_msgs.msg import TFMessage
 from vision_msgs.msg import Detection2DArray, Detection3DArray
 from visualization_msgs.msg import Marker, MarkerArray
@@ -19,6 +18,7 @@ from visualization_msgs.msg import Marker, MarkerArray
 import scenes
 from objrec_ros.node.messages import pose_matrix
 from objrec_ros.node.rig import capture, wait_for
+from station import BOX, CARD, EMPTY, POSE, SCENE, WIDTH, at, has_box, names, scene
 
 BOTH = scenes.paste(scene(scenes.pose((-0.16, 0, 0.6))), CARD, scenes.similarity(CARD, (480, 240)))
 LISTENER = """
@@ -155,6 +155,9 @@ def test_only_and_min_probability_change_at_run_time(station):
     station.show(BOTH, has_box)
     station.set(only=[], min_probability=0)
     station.show(BOTH, lambda array: {"box", "card"} <= set(names(array)))
+    faint = cv2.GaussianBlur(BOTH, (0, 0), 3)
+    station.set(min_probability=1)
+    assert all(detection.probability == 1 for detection in station.show(faint).detections)
 
 
 def test_max_rate_limits_the_results(station):

@@ -89,12 +89,14 @@ def test_depth_that_lags_by_frames_still_pairs():
     assert stamps(paired([1.0], [1.0, 1.033, 1.066]).take(0, 0)) == (1.0, 1.0)
 
 
-def test_stale_depth_is_waited_for_only_once():
+def test_an_image_goes_without_stale_depth_unless_its_caller_is_patient():
     pairing = paired([0.5], [1.0])
     pair = pairing.take(0, 0, patience=0.01)
     assert (pair.depth, pair.depth_offset) == (None, pytest.approx(-0.5))
     pairing.add_image(stamped(1.1))
-    assert stamps(pairing.take(pair.number, 0, patience=1e4)) == (1.1, None)
+    assert stamps(pairing.take(pair.number, 0)) == (1.1, None)
+    threading.Timer(0.05, pairing.add_depth, [stamped(1.1)]).start()
+    assert stamps(pairing.take(pair.number, 0, patience=30)) == (1.1, 1.1)
 
 
 def test_a_looping_bag_leaves_no_depth_from_the_pass_before():

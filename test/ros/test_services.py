@@ -13,7 +13,6 @@ from cv_bridge import CvBridge
 from geometry_msgs.msg import Point, Pose, PoseStamped, Quaternion
 from rclpy.action import ActionClient
 from sensor_msgs.msg import Image, RegionOfInterest
-from station import EMPTY, POSE, SCENE, WIDTH, at, has_box, names, scene
 from std_msgs.msg import Header
 
 import scenes
@@ -23,6 +22,7 @@ from objrec_ros.msg import Capture
 from objrec_ros.node.messages import detection_array, pose_message
 from objrec_ros.node.rig import capture, image_message, wait_for
 from objrec_ros.node.subscription import LATCHED
+from station import EMPTY, POSE, SCENE, WIDTH, at, has_box, names, scene
 
 TEA, FACE_ON = scenes.textured(3), scenes.pose()
 PLACE = scenes.projection(TEA, WIDTH, FACE_ON)
@@ -221,6 +221,14 @@ def sequence(station):
 
 def outcome(handle):
     return wait_for(handle.get_result_async().result)
+
+
+def test_a_sequence_keeps_the_camera_of_a_disabled_node(station, sequence):
+    station.set(enabled=False)
+    handle, feedback = sequence(name="tea", duration=600.0)
+    wait_for(lambda: len(feedback) > 10)
+    handle.cancel_goal_async()
+    assert outcome(handle).result.success
 
 
 def test_a_sequence_learns_until_its_time_is_up(station, sequence):
