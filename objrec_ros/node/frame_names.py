@@ -34,13 +34,13 @@ class CopyNumbers:
         """Return each detection's number. `tracked` includes hidden instances, `names` all objects."""
         visible = {detection.id for detection in detections}
         self._held = {id_: held for id_, held in self._held.items() if id_ in visible or id_ in tracked}
+        # If all that are seen of an object are new, they are most likely the hidden ones after a jump.
+        jumped = {d.name for d in detections} - {d.name for d in detections if d.id in self._held}
+        self._held = {id_: held for id_, held in self._held.items() if held[0] not in jumped}
         for detection in detections:
             name = detection.name
             if self._held.get(detection.id, ("", 0))[0] == name:
                 continue
-            if sum(other.name == name for other in detections) == 1:
-                # Most likely the only one, found again after a jump: it must get its plain name back.
-                self._held = {id_: held for id_, held in self._held.items() if held != (name, 1)}
             taken = set(self._held.values())
             free = (n for n in itertools.count(1) if (name, n) not in taken)
             self._held[detection.id] = name, next(n for n in free if n == 1 or f"{name}_{n}" not in names)

@@ -69,8 +69,9 @@ def test_a_hidden_copy_keeps_its_number_and_a_lost_one_frees_it():
     assert copies.assign(seen(6, 5, 8), (5, 6, 8), ()) == [2, 1, 3]
 
 
-def test_a_lone_object_that_jumps_keeps_its_plain_name():
+def test_objects_that_are_all_found_anew_start_again_at_the_plain_name():
     copies = CopyNumbers()
+    assert copies.assign(seen(7, 8), (7, 8), ()) == copies.assign(seen(5, 6), (5, 6, 7, 8), ()) == [1, 2]
     assert copies.assign(seen(1), (1,), ()) == copies.assign(seen(2), (1, 2), ()) == [1]
 
 

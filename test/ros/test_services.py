@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 import cv2
@@ -203,63 +204,71 @@ def test_the_example_client_teaches_an_object_and_prints_its_pose(station):
     assert [float(each) for each in position.split(",")] == pytest.approx(FACE_ON[:3, 3], abs=0.02)
 
 
+class Goal:
+    """rclpy's action client drops a reply that overtakes its bookkeeping, so only the executor calls it."""
+
+    def __init__(self, client, executor, **fields):
+        self._executor, self.feedback = executor, []
+        goal = LearnSequence.Goal(**fields)
+        self._handle = self._reply(client.send_goal_async, goal, lambda m: self.feedback.append(m.feedback))
+
+    def cancel(self):
+        self._reply(self._handle.cancel_goal_async)
+
+    def outcome(self):
+        return self._reply(self._handle.get_result_async)
+
+    def _reply(self, send, *arguments):
+        return wait_for(wait_for(self._executor.create_task(send, *arguments).result).result)
+
+
 @pytest.fixture
 def sequence(station):
-    """A function that starts a goal, and returns its handle and the list of its feedback."""
+    """A function that starts a goal, while the camera shows an object that turns."""
     client = ActionClient(station.rig.node, LearnSequence, "/objrec/learn_sequence")
     wait_for(client.server_is_ready)
-
-    def start(**fields):
-        feedback = []
-        sent = client.send_goal_async(LearnSequence.Goal(**fields), lambda m: feedback.append(m.feedback))
-        return wait_for(sent.result), feedback
-
     turning = [scenes.projection(TEA, WIDTH, scenes.pose(degrees=(0, turn, 0))) for turn in (0, 4, 8, 4)]
     with station.streaming(*(scenes.photograph(scenes.paste(scenes.backdrop(), TEA, h)) for h in turning)):
-        yield start
-
-
-def outcome(handle):
-    return wait_for(handle.get_result_async().result)
+        yield partial(Goal, client, station.rig.node.executor)
 
 
 def test_a_sequence_keeps_the_camera_of_a_disabled_node(station, sequence):
     station.set(enabled=False)
-    handle, feedback = sequence(name="tea", duration=600.0)
-    wait_for(lambda: len(feedback) > 10)
-    handle.cancel_goal_async()
-    assert outcome(handle).result.success
+    goal = sequence(name="tea", duration=600.0)
+    wait_for(lambda: len(goal.feedback) > 10)
+    goal.cancel()
+    assert goal.outcome().result.success
 
 
 def test_a_sequence_learns_until_its_time_is_up(station, sequence):
-    handle, feedback = sequence(name="tea", width=WIDTH, duration=0.5)
-    end = outcome(handle)
+    goal = sequence(name="tea", width=WIDTH, duration=0.5)
+    end = goal.outcome()
     assert (end.status, end.result.success) == (GoalStatus.STATUS_SUCCEEDED, True), end.result.message
     assert list(end.result.object.example_ids) == objects(station)["tea"]
-    assert wait_for(lambda: feedback)[-1].in_view
+    assert wait_for(lambda: goal.feedback)[-1].in_view
     assert at(POSE, "tea", metres=0.02)(found(station))
 
 
 def test_a_cancelled_sequence_keeps_what_it_learned_and_runs_alone(station, sequence):
-    handle, feedback = sequence(name="tea", roi=roi(200, 145, 240, 190), duration=600.0)
-    wait_for(lambda: feedback)
-    assert "Another sequence" in outcome(sequence(name="other")[0]).result.message
-    handle.cancel_goal_async()
-    end = outcome(handle)
+    goal = sequence(name="tea", roi=roi(200, 145, 240, 190), duration=600.0)
+    wait_for(lambda: goal.feedback)
+    assert "Another sequence" in sequence(name="other").outcome().result.message
+    goal.cancel()
+    end = goal.outcome()
     assert (end.status, end.result.success) == (GoalStatus.STATUS_CANCELED, True)
     assert names(found(station)) == ["tea"]
 
 
 def test_forgetting_its_object_ends_a_sequence(station, sequence):
-    handle, feedback = sequence(name="tea", duration=600.0)
-    wait_for(lambda: feedback)
+    goal = sequence(name="tea", duration=600.0)
+    wait_for(lambda: goal.feedback)
     assert station.call("forget", name="tea").success
-    end = outcome(handle)
+    end = goal.outcome()
     assert (end.status, "forgotten" in end.result.message) == (GoalStatus.STATUS_ABORTED, True)
     assert "tea" not in objects(station)
 
 
 def test_a_sequence_that_cannot_start_says_why(station, sequence):
-    end = outcome(sequence(name="tea", roi=roi(900, 0, 50, 50))[0])
+    end = sequence(name="tea", roi=roi(900, 0, 50, 50)).outcome()
     assert (end.status, "outside" in end.result.message) == (GoalStatus.STATUS_ABORTED, True)
     assert "tea" not in objects(station)
