@@ -11,7 +11,8 @@ from typing import Any, NamedTuple
 from objrec_ros.arrays import Floats
 from objrec_ros.errors import BadInput, NothingToLearn
 from objrec_ros.learning.clustering import Placement, match_example, place_example
-from objrec_ros.learning.shape import with_example, with_origin, with_width
+from objrec_ros.learning.islands import with_origin, with_width
+from objrec_ros.learning.shape import with_example
 from objrec_ros.learning.stereo import with_reliefs
 from objrec_ros.learning.surfaces import make_surface
 from objrec_ros.limits import MAX_EXAMPLES

@@ -12,9 +12,10 @@ from scipy.ndimage import distance_transform_edt
 from objrec_ros.arrays import Array, Bytes, Floats
 from objrec_ros.geometry.camera import Camera
 from objrec_ros.geometry.grid import Grid
+from objrec_ros.geometry.homography import transform
 from objrec_ros.model.anchor import Anchor
 from objrec_ros.model.example import Example
-from objrec_ros.model.surface import Relief
+from objrec_ros.model.surface import UNMEASURED_RELIEF, Relief
 
 _GRID = 144  # cells along the region's longer side, at most
 _BORDER = 4  # cells round the region
@@ -41,16 +42,25 @@ class Chart:
     depth: Floats | None
 
     @classmethod
-    def of(cls, example: Example, camera: Camera) -> Chart:
+    def of(cls, example: Example, camera: Camera, at_most: int = _GRID) -> Chart:
         """Chart the example's region."""
         hull = region_hull(example)
         rays, pixels = camera.rays(hull)[:, :2], np.ptp(hull, axis=0).max()
-        grid = Grid.round(rays, pixels / np.ptp(rays, axis=0).max(), _BORDER, at_most=_GRID)
+        grid = Grid.round(rays, pixels / np.ptp(rays, axis=0).max(), _BORDER, at_most)
         places = grid.pixels(camera) - np.float32(example.offset)
         mask, depth = cv2.remap(example.mask, places, None, cv2.INTER_NEAREST), example.depth
         if depth is not None:
             depth = cv2.remap(depth, places, None, cv2.INTER_NEAREST, borderValue=np.nan)
         return cls(grid.from_rays, grid.grey(example.pixels, camera, example.offset), mask, depth)
+
+    def warped(self, homography: Floats) -> Chart:
+        """Return this picture as a camera has it whose rays are `homography` of this one's."""
+        to_rays = homography @ np.linalg.inv(self.from_rays)
+        rays = transform(to_rays, cv2.findNonZero(self.mask).reshape(-1, 2))
+        grid = Grid.round(rays, np.inf, _BORDER, max(self.mask.shape) - 2 * _BORDER)
+        grey = cv2.warpPerspective(self.grey, grid.from_rays @ to_rays, grid.size)
+        mask = cv2.warpPerspective(self.mask, grid.from_rays @ to_rays, grid.size, flags=cv2.INTER_NEAREST)
+        return Chart(grid.from_rays, grey, mask, None)
 
     def relief(self, depth: Floats, error: Floats) -> Relief:
         """Return this picture with a depth and its standard deviation at each cell."""
@@ -60,6 +70,12 @@ class Chart:
         """The pattern inside the region, less its local mean, in grey levels; zero outside."""
         inside = np.float32(self.mask > 0)
         return (self.grey - _local_mean(np.float32(self.grey), inside)) * inside
+
+    def pattern(self) -> Bytes:
+        """Contrast at 16 levels a local standard deviation, which light leaves alone; noise stays faint."""
+        contrast = self.contrast()
+        spread = np.sqrt(_local_mean(contrast**2, np.float32(self.mask > 0)) + 3.0**2)
+        return np.uint8(np.clip(64.5 + 16 * contrast / spread, 0, 128))
 
 
 def region_hull(example: Example) -> Floats:
@@ -99,11 +115,11 @@ def swept_relief(chart: Chart, anchor: Anchor, neighbours: Sequence[tuple[Chart,
     """
     reach = min(_SWEPT * anchor.radius / anchor.middle[2], 0.6)
     depths = 1 / np.linspace(1 / (1 - reach), 1 / (1 + reach), _PLANES)
-    own, inside = _pattern(chart), chart.mask > 0
+    own, inside = chart.pattern(), chart.mask > 0
     size, from_grid = own.shape[::-1], np.linalg.inv(chart.from_rays)
     costs = np.zeros((_PLANES, *own.shape), np.uint8)
     for other, other_anchor in neighbours:
-        pattern, motion = _pattern(other), other_anchor.pose @ anchor.to_object
+        pattern, motion = other.pattern(), other_anchor.pose @ anchor.to_object
         is_alike = anchor.sight @ other_anchor.sight > _ALIKE
         pattern[cv2.dilate(other.mask, np.ones((5, 5), np.uint8)) == 0] = 255
         for cost, z in zip(costs, depths * anchor.middle[2]):
@@ -126,11 +142,12 @@ def swept_relief(chart: Chart, anchor: Anchor, neighbours: Sequence[tuple[Chart,
     return chart.relief(*_filled(cells, inside)[0].transpose(2, 0, 1))
 
 
-def _pattern(chart: Chart) -> Bytes:
-    """Contrast at 16 levels a local standard deviation, so that light does not matter. Noise stays faint."""
-    contrast = chart.contrast()
-    spread = np.sqrt(_local_mean(contrast**2, np.float32(chart.mask > 0)) + 3.0**2)
-    return np.uint8(np.clip(64.5 + 16 * contrast / spread, 0, 128))
+def dome(chart: Chart, anchor: Anchor) -> Relief:
+    """Guess a solid's relief from its outline: as deep as it is wide, and bulging towards the camera."""
+    clearance = cv2.distanceTransform(chart.mask, cv2.DIST_L2, 5)
+    sunk = 1 - np.sqrt(1 - (1 - clearance / clearance.max()) ** 2)
+    error = np.full(sunk.shape, UNMEASURED_RELIEF * anchor.radius / anchor.middle[2])
+    return chart.relief(1 + sunk * clearance.max() / chart.from_rays[0, 0], error)
 
 
 def _local_mean(values: Floats, weights: Floats) -> Floats:

@@ -8,12 +8,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from objrec_ros.arrays import Floats
 from objrec_ros.errors import BadInput
-from objrec_ros.geometry.transforms import difference, rigid
+from objrec_ros.geometry.transforms import difference
+from objrec_ros.learning.islands import joined
 from objrec_ros.learning.stereo import triangulated, with_reliefs
 from objrec_ros.learning.surfaces import make_surface
-from objrec_ros.learning.ties import discord, find_tie, joined, resized, with_anchors
+from objrec_ros.learning.ties import discord, find_tie
 from objrec_ros.model.anchor import Anchor, SizeFrom
 from objrec_ros.model.example import Example
 from objrec_ros.model.surface import Surface, Surfaces
@@ -41,7 +41,7 @@ def with_example(
     if example.depth is not None and own.relief is None:
         cause = "it has too many holes" if example.camera else "it needs the camera's calibration"
         advice.append(f"The depth image gave no size or shape: {cause}.")
-    shape = {**surfaces, key: replace(own, anchor=_placed(example, own, surfaces, matches))}
+    shape = {**surfaces, key: replace(own, anchor=_placed(example, own, surfaces, matches, load))}
     if example.pose is not None:
         shape, agrees = triangulated(shape)
         tested = replace(shape[key].anchor, discord=discord(example, shape[key], surfaces))
@@ -52,7 +52,9 @@ def with_example(
                 "the same frame on the object, as seen from the camera, in metres."
             )
     for island in sorted({surface.anchor.island for surface in shape.values()}):
-        tie = island != shape[key].anchor.island and find_tie(example, shape[key], island, shape, matches())
+        tie = island != shape[key].anchor.island and find_tie(
+            example, shape[key], island, shape, matches(), load
+        )
         if tie:
             if tie.anchor.size_from and own.anchor.size_from == SizeFrom.DEPTH and _contradicts(tie.scale):
                 advice.append(
@@ -68,45 +70,12 @@ def with_example(
     return shape, advice + _advice(example, shape, surfaces)
 
 
-def with_origin(surfaces: Surfaces, origin: Floats) -> Surfaces:
-    """Move the object's frame to `origin`, a pose in the present frame."""
-    framed = min(surface.anchor.island for surface in surfaces.values())
-    anchors = {key: surface.anchor for key, surface in surfaces.items()}
-    if origin[:3, 3].any() and not any(
-        a.size_from or a.fixture is not None for a in anchors.values() if a.island == framed
-    ):
-        raise BadInput(
-            "The object has no size, so its origin cannot be moved by metres. Give it a width first."
-        )
-    # If every example that knew the old frame is gone, the oldest island's own takes its place.
-    moved = {key: replace(a.reframed(origin), island=0) for key, a in anchors.items() if a.island == framed}
-    return with_anchors(surfaces, anchors | moved)
-
-
-def with_width(surfaces: Surfaces, width: float) -> Surfaces:
-    """Resize the object so that its oldest example is `width` metres wide."""
-    oldest = next(iter(surfaces.values()))
-    anchors = {key: surface.anchor for key, surface in surfaces.items()}
-    tied = {key: anchor for key, anchor in anchors.items() if anchor.island == oldest.anchor.island}
-    if (source := max(anchor.size_from for anchor in tied.values())) > SizeFrom.WIDTH:
-        raise BadInput(
-            f"The object's size was measured from {_SOURCES[source]}, which makes it {oldest.width:.3f} m "
-            "wide. To overrule that, forget it and teach it with a width alone."
-        )
-    ruler = replace(
-        oldest.anchor, size_from=SizeFrom.WIDTH, size_error=max(oldest.anchor.size_error, oldest.width_error)
-    )
-    # It grows about its origin, unless a given pose holds a camera in its place.
-    fixed = next((a.to_object[:3, 3] for a in tied.values() if a.fixture is not None), np.zeros(3))
-    there, back = rigid(np.eye(3), fixed), rigid(np.eye(3), -fixed)
-    grown = {
-        key: resized(a.reframed(there), width / oldest.width, ruler).reframed(back) for key, a in tied.items()
-    }
-    return with_anchors(surfaces, anchors | grown)
-
-
 def _placed(
-    example: Example, own: Surface, surfaces: Surfaces, matches: Callable[[], Sequence[Match]]
+    example: Example,
+    own: Surface,
+    surfaces: Surfaces,
+    matches: Callable[[], Sequence[Match]],
+    load: Callable[[int], Example],
 ) -> Anchor:
     """Put an example with a pose on the island of the others that have one, and any other on its own."""
     anchors = [surface.anchor for surface in surfaces.values()]
@@ -117,7 +86,7 @@ def _placed(
     readings = [last.fixture, *(a.fixture for a in anchors[:1] if a.fixture is not None), np.eye(4)]
     placed = [own.anchor.reframed(fixture) for fixture in readings]
     if not np.allclose(readings, np.eye(4)) and (
-        tie := find_tie(example, own, last.island, surfaces, matches())
+        tie := find_tie(example, own, last.island, surfaces, matches(), load)
     ):
         units = [1 / tie.anchor.radius] * 3 + [1] * 3
         placed.sort(key=lambda anchor: np.linalg.norm(difference(anchor.pose, tie.anchor.pose) * units))

@@ -12,7 +12,9 @@ import numpy as np
 from objrec_ros.arrays import Floats
 from objrec_ros.geometry.homography import transform
 from objrec_ros.geometry.transforms import apply, difference, rigid, unit
-from objrec_ros.model.anchor import Anchor, SizeFrom
+from objrec_ros.learning.registration import Registration, register
+from objrec_ros.learning.relief import Chart, dome
+from objrec_ros.model.anchor import Anchor
 from objrec_ros.model.example import Example
 from objrec_ros.model.surface import Surface, Surfaces
 from objrec_ros.search.fitting import Capture, look_closer, solve
@@ -20,7 +22,11 @@ from objrec_ros.search.match import Match
 
 _SURE = 2.0  # log odds of a match that may tie
 _TRIED = 3  # matches with each island
-_SAME_OUTLINE = 0.1  # the share by which two regions round one flat thing may differ
+_SAME_OUTLINE = 0.04  # the share by which two regions round one flat thing may differ
+_REGISTRATION = 0.2  # pixels: the error of a map between two pictures of one flat thing
+_FLAT = 0.85  # the share of a flat object's corners that a homography puts in their place
+_HIDDEN_TURN = 0.3  # radians by which a solid of unchanged outline may have turned, per share that is not
+_DRIFT = 0.5  # the relative error of a turn that is judged by a guessed relief
 _NEAR = math.cos(math.radians(25))  # lines of sight from which one example can judge another
 _GRAZING = 0.3  # the cosine beyond which a plane would run off to the horizon within the region
 
@@ -31,66 +37,24 @@ class Tie:
 
     anchor: Anchor  # in the island's frame and unit
     scale: float  # the example's own unit, per the island's
+    not_flat: int | None = None  # the earlier example, if it was taken as flat and proves not to be
 
 
 def find_tie(
-    example: Example, own: Surface, island: int, surfaces: Surfaces, matches: Sequence[Match]
+    example: Example,
+    own: Surface,
+    island: int,
+    surfaces: Surfaces,
+    matches: Sequence[Match],
+    load: Callable[[int], Example],
 ) -> Tie | None:
     """Return the surest tie between the example, whose surface by itself is `own`, and an island."""
     sure = [(match, surfaces[match.example_id].anchor.island) for match in matches if match.log_odds >= _SURE]
     usable = [match for match, where in sure if where == island]
-    bridges = len(usable) < len(sure)
-    ties = [tie for match in usable[:_TRIED] if (tie := _tie(example, own, surfaces, match, bridges))]
-    return min(ties, key=lambda tie: tie.anchor.turn_error, default=None)
-
-
-def joined(surfaces: Surfaces, key: int, tie: Tie, *, overrule: bool) -> Surfaces:
-    """Merge example `key`'s island with the tie's: the older gives the frame, the better source the size.
-
-    With `overrule`, any size that the example brings is the better.
-    """
-    ours, theirs = surfaces[key].anchor.island, tie.anchor.island
-    anchors = {each: surface.anchor for each, surface in surfaces.items()}
-    own, tied = anchors[key], tie.anchor
-
-    def change(island: int, edit: Callable[[Anchor], Anchor]) -> None:
-        anchors.update({each: edit(anchor) for each, anchor in anchors.items() if anchor.island == island})
-
-    def is_measured(island: int) -> bool:  # lengths that a sensor or an arm gave are never stretched
-        return any(
-            a.island == island and (a.fixture is not None or a.size_from > SizeFrom.WIDTH)
-            for a in anchors.values()
-        )
-
-    if (own.size_from > tied.size_from or (overrule and own.size_from)) and not is_measured(theirs):
-        change(theirs, lambda anchor: resized(anchor, tie.scale, own))
-        tied = resized(tied, tie.scale, own)
-    elif not is_measured(ours):
-        change(ours, lambda anchor: resized(anchor, 1 / tie.scale, tied))
-    elif not own.size_from:  # a lone pose, which now learns its distance
-        anchors[key] = replace(
-            own.at_distance(tied.middle[2]), size_from=tied.size_from, size_error=tied.size_error
-        )
-    own = anchors[key]
-
-    if ours > theirs and own.fixture is None and surfaces[key].relief is None:
-        anchors[key] = replace(tied, size_from=own.size_from, size_error=own.size_error)
-    else:
-        moving, staying = (own, tied) if ours > theirs else (tied, own)
-        turn, shift = (
-            math.hypot(own.turn_error, tied.turn_error),
-            math.hypot(own.shift_error, tied.shift_error),
-        )
-        change(
-            moving.island,
-            lambda anchor: replace(
-                anchor.reframed(moving.to_object @ staying.pose),
-                island=staying.island,
-                turn_error=math.hypot(anchor.turn_error, turn),
-                shift_error=math.hypot(anchor.shift_error, shift),
-            ),
-        )
-    return with_anchors(surfaces, anchors)
+    # A pose, or a bridge between islands, takes the example's real camera.
+    may_borrow = own.is_flat and example.pose is None and len(usable) == len(sure)
+    ties = (_tie(example, own, surfaces, match, load, may_borrow) for match in usable[:_TRIED])
+    return min(filter(None, ties), key=lambda tie: tie.anchor.turn_error, default=None)
 
 
 def discord(example: Example, own: Surface, earlier: Surfaces) -> Floats | None:
@@ -108,39 +72,66 @@ def discord(example: Example, own: Surface, earlier: Surfaces) -> Floats | None:
     return difference(closer.pose, given) if closer else None
 
 
-def resized(anchor: Anchor, factor: float, source: Anchor) -> Anchor:
-    """Return `anchor` grown by `factor`, on the authority of `source`."""
-    return replace(anchor.scaled(factor), size_from=source.size_from, size_error=source.size_error)
-
-
-def with_anchors(surfaces: Surfaces, anchors: dict[int, Anchor]) -> Surfaces:
-    """Return the surfaces at new anchors. Those that stay put remain the same objects."""
-    return {
-        key: s if anchors[key] is s.anchor else replace(s, anchor=anchors[key]) for key, s in surfaces.items()
-    }
-
-
-def _tie(example: Example, own: Surface, surfaces: Surfaces, match: Match, bridges: bool) -> Tie | None:
+def _tie(
+    example: Example,
+    own: Surface,
+    surfaces: Surfaces,
+    match: Match,
+    load: Callable[[int], Example],
+    may_borrow: bool,
+) -> Tie | None:
     old = surfaces[match.example_id]
     if not old.anchor.size_from and (
         old.anchor.fixture is not None or (example.pose is not None and not own.anchor.size_from)
     ):
         return None  # a pose is in metres, and nothing else here is
-    misfit = max(_outline_misfit(example, own, match) - _SAME_OUTLINE, 0)
-    # A pose, or a bridge between islands, takes the example's real camera.
-    if old.is_flat and own.is_flat and not (misfit or bridges or example.pose is not None):
-        anchor = _rectified(own, old, match)
-        return Tie(anchor, own.width / replace(own, anchor=anchor).width)
+    if old.relief is not None:
+        return _rigid_tie(example, own, surfaces, match)
 
+    pixels = np.concatenate([old.rim, old.inside])
+    rays = own.camera.rays(transform(match.homography, pixels))
+    rough = cv2.findHomography(rays[:, :2], old.camera.rays(pixels)[:, :2])[0]
+    chart = Chart.of(example, own.camera)
+    old_chart = Chart.of(load(match.example_id), old.camera, at_most=max(chart.mask.shape))
+    overlay = register(chart, old_chart, rough)
+    misfit = _outline_misfit(example, own, old, match)
+    same_outline = misfit < _SAME_OUTLINE + 2 / np.ptp(own.rim, axis=0).min()
+    if not same_outline and overlay.flatness < _FLAT:
+        anchor = replace(old.anchor, solid=True, drift=_DRIFT)
+        guessed = replace(old, anchor=anchor, relief=dome(old_chart.warped(anchor.warp), anchor))
+        tie = _rigid_tie(example, own, {**surfaces, match.example_id: guessed}, match)
+        return tie and replace(tie, not_flat=match.example_id)
+    if may_borrow and old.is_flat and same_outline:
+        return _flat_tie(own, old, overlay)
+    return _rigid_tie(example, own, surfaces, match)
+
+
+def _flat_tie(own: Surface, old: Surface, overlay: Registration) -> Tie:
+    """Map a picture of a flat object onto an earlier one, and borrow that one's camera."""
+    anchor, error = old.anchor, _REGISTRATION / np.ptp(own.rim, axis=0).min()
+    anchor = replace(
+        anchor,
+        warp=anchor.warp @ overlay.homography,
+        fixture=None,
+        size_error=math.hypot(anchor.size_error, error),
+        turn_error=math.hypot(anchor.turn_error, 2 * error) + max(_FLAT - overlay.flatness, 0) * _HIDDEN_TURN,
+        shift_error=math.hypot(anchor.shift_error, error * anchor.radius),
+    )
+    return Tie(anchor, own.width / replace(own, anchor=anchor).width)
+
+
+def _rigid_tie(example: Example, own: Surface, surfaces: Surfaces, match: Match) -> Tie | None:
+    """Find where the example's camera was."""
+    old = surfaces[match.example_id]
     if not (solutions := solve(match, surfaces, _capture(example, own))):
         return None
     best = solutions[0]
     flips = sum(s.weight * np.sum(difference(s.pose, best.pose)[3:] ** 2) for s in solutions)
     turn = math.sqrt((best.fit.covariance[3:6, 3:6].trace() + flips) / 3)
     shift = math.sqrt(best.fit.covariance[:3, :3].trace() / 3)
-    # An outline that changes shows that the plane was a solid, by about so many radians. Such errors
-    # repeat along a chain of ties, so they add up in full.
-    bias = misfit if old.relief is None else 0.0
+    # An error in the relief repeats at each tie of a chain, so these add up in full.
+    sight = unit(own.anchor.middle) @ best.pose[:3, :3]
+    bias = old.anchor.drift * math.acos(min(sight @ old.anchor.sight, 1))
     anchor = replace(
         _through(own.anchor, apply(best.pose, old.probes)),
         pose=best.pose,
@@ -148,6 +139,7 @@ def _tie(example: Example, own: Surface, surfaces: Surfaces, match: Match, bridg
         size_error=old.anchor.size_error,
         island=old.anchor.island,
         solid=True,
+        drift=old.anchor.drift,
         turn_error=math.hypot(old.anchor.turn_error, turn) + bias,
         shift_error=math.hypot(old.anchor.shift_error, shift) + bias * old.anchor.radius,
     )
@@ -170,27 +162,23 @@ def _capture(example: Example, own: Surface) -> Capture:
     return Capture(image, own.camera, np.pad(example.depth, [(top, 0), (left, 0)], constant_values=np.nan))
 
 
-def _outline_misfit(example: Example, own: Surface, match: Match) -> float:
-    """Return one less the overlap between the region and what the picture can hold of the matched outline."""
-    region = np.float32(own.rim)
-    matched = cv2.convexHull(np.float32(np.clip(match.outline, 0, np.subtract(example.image_size, 1))))
+def _outline_misfit(example: Example, own: Surface, old: Surface, match: Match) -> float:
+    """Return by what share the region differs from the earlier one, as it would not for a flat object."""
+    last = np.subtract(example.image_size, 1)
+    matched = cv2.convexHull(np.float32(np.clip(transform(match.homography, old.rim), 0, last)))[:, 0]
     # Exact polygon clipping fails on edges that coincide, as these often do.
-    covers = np.zeros((2, 128, 128), np.uint8)
-    both = np.concatenate([region, matched[:, 0]])
-    for cover, polygon in zip(covers, (region, matched[:, 0])):
+    covers, both = np.zeros((2, 128, 128), np.uint8), np.concatenate([own.rim, matched])
+    for cover, polygon in zip(covers, (own.rim, matched)):
         cv2.fillConvexPoly(cover, np.int32((polygon - both.min(0)) * 127 / np.ptp(both, axis=0)), 1)
-    return float(1 - covers.all(0).sum() / covers.any(0).sum())
-
-
-def _rectified(own: Surface, old: Surface, match: Match) -> Anchor:
-    """Anchor a picture of a flat object by mapping it onto an earlier one."""
-    pixels = np.concatenate([old.rim, old.inside])
-    rays = own.camera.rays(transform(match.homography, pixels))[:, :2]
-    return replace(
-        old.anchor,
-        warp=old.anchor.warp @ cv2.findHomography(rays, old.camera.rays(pixels)[:, :2])[0],
-        fixture=None,
-    )
+    misfit = float(1 - covers.all(0).sum() / covers.any(0).sum())
+    if not old.anchor.is_rectified or own.rim.min() <= 0 or (own.rim >= last).any():
+        return misfit
+    # A solid that turns in small steps changes little at each, but its region creeps along the plane.
+    middle = old.anchor.middle
+    rays = old.camera.rays(transform(np.linalg.inv(match.homography), own.rim)) @ old.anchor.warp.T
+    places = rays[:, :2] * middle[2] / rays[:, 2:]
+    creep = np.linalg.norm((places.min(0) + places.max(0)) / 2 - middle[:2])
+    return max(misfit, float(creep / old.anchor.radius))
 
 
 def _through(anchor: Anchor, points: Floats) -> Anchor:

@@ -21,7 +21,7 @@ _SHAPES: dict[str, tuple[int, ...]] = {
     "middle": (3,),
     "normal": (3,),
     "discord": (6,),
-    **dict.fromkeys(["radius", "size_error", "turn_error", "shift_error"], ()),
+    **dict.fromkeys(["radius", "size_error", "turn_error", "shift_error", "drift"], ()),
 }
 
 
@@ -57,6 +57,7 @@ class Anchor:
     fixture: Floats | None = None  # (4, 4) from the object's frame to that of the pose given, if one was
     turn_error: float = 0.0  # radians, about `middle`, gathered along the ties that lead to the frame
     shift_error: float = 0.0
+    drift: float = 0.0  # what a further tie adds to those a radian, where the relief rests on a guess
     # (6,) how the given pose differs, at `middle`, from the one that the earlier examples make of the picture
     discord: Floats | None = None
 

@@ -64,7 +64,8 @@ class Surface:
 
     def lift(self, pixels: Floats) -> tuple[Floats, Floats]:
         """Return the (N, 3) points that pixels show, and one standard deviation of each, as vectors."""
-        return self.along(self.camera.rays(pixels) @ self.anchor.warp.T)
+        rays = self.camera.rays(pixels) @ self.anchor.warp.T
+        return self.along(rays / rays[:, 2:])
 
     def along(self, rays: Floats) -> tuple[Floats, Floats]:
         """Do what `lift` does for (N, 3) rays of the anchor's camera."""

@@ -21,6 +21,7 @@ _PIXEL_BIAS = 0.1  # pixels by which blur and resampling shift all pairings alik
 _SIZE_SLACK = 0.03  # relative: regions are not drawn alike, and objects are not as flat as taken
 _PICTURE_ODDS = 0.003  # of meeting a picture or a model of the object, per unit of its log size
 _LOOK_ALIKE = math.radians(60)  # one view cannot span so much, unless two sides look the same
+_GUESSED = math.radians(3)  # the least error of an orientation that rests on a guessed relief
 _LOST = math.radians(30)  # an orientation that may be so far off is of no use
 _ANY_TURN = math.pi**2 / 3  # the variance of an angle that could be anything
 
@@ -103,7 +104,7 @@ def _candidate(
     arm = rotation @ (scale * (fixed - pivot) - fixed)
     to_origin = lever(arm)
     covariance = to_origin @ covariance @ to_origin.T
-    unknown = _unknown(surface, kin, rotation, scale) + np.diag(discord)
+    unknown = _unknown(surface, kin, fit.pose, scale) + np.diag(discord)
     if unknown.any():
         to_origin = lever(arm + scale * rotation @ (pivot - surface.middle))
         covariance += to_origin @ unknown @ to_origin.T
@@ -130,11 +131,14 @@ def _sized(
     return position * math.exp(gain[2] / position[2] * mismatch), prior - np.outer(gain, shared)
 
 
-def _unknown(surface: Surface, kin: list[Surface], rotation: Floats, scale: float) -> Floats:
+def _unknown(surface: Surface, kin: list[Surface], pose: Floats, scale: float) -> Floats:
     """Return the 6x6 covariance, about the example's middle, of what no fit can show: ties and symmetries."""
     anchor, covariance = surface.anchor, np.zeros((6, 6))
-    radius = scale * anchor.radius
+    radius, rotation = scale * anchor.radius, pose[:3, :3]
     shift, turn = (scale * anchor.shift_error) ** 2, anchor.turn_error**2
+    if anchor.drift:
+        guess = anchor.drift**2 * 2 * (1 - unit(pose[:3, 3]) @ rotation @ anchor.sight) + _GUESSED**2
+        shift, turn = shift + guess * radius**2, turn + guess
     if anchor.island:
         shift, turn = shift + radius**2, turn + _ANY_TURN
     if surface.spin:

@@ -2,6 +2,7 @@
 
 import sqlite3
 from contextlib import closing
+from itertools import pairwise
 
 import cv2
 import numpy as np
@@ -268,3 +269,16 @@ def test_a_restart_and_a_rebuild_give_the_same_pose(tmp_path):
             after = box_found(recognizer, truth)
         assert np.allclose(after.pose, before.pose, rtol=0, atol=1e-6)
         assert np.allclose(after.covariance, before.covariance, rtol=1e-3, atol=1e-12)
+
+
+def test_a_solid_taken_as_flat_keeps_one_frame_and_admits_its_doubt(recognizer):
+    first = solids.turned(35, 25)
+    teach_box(recognizer, first, width=0.2)
+    frame = inverse(first) @ box_found(recognizer, first).pose
+    for degrees in (47, 59, 71):
+        teach_box(recognizer, solids.turned(degrees, 25))
+    truths = [solids.turned(degrees, 25) for degrees in range(38, 75, 6)]
+    detections = [box_found(recognizer, truth) for truth in truths]
+    assert all(covers(detection, truth @ frame) for detection, truth in zip(detections, truths))
+    steps = [scenes.pose_error(a.pose, b.pose)[1] for a, b in pairwise(detections)]
+    assert 2 < min(steps) <= max(steps) < 12
