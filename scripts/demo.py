@@ -111,7 +111,7 @@ def describe(detection):
 
 class Demo:
     def __init__(self, rig, fov):
-        print("Starting objrec_node. The first start compiles for about a minute.", flush=True)
+        print("Starting objrec_node.", flush=True)
         self.node = rig.start(horizontal_fov=fov)
         self.results = rig.listen(DetectionArray, "/objrec/detections")
         self.pictures = rig.listen(Image, "/objrec/debug_image", 1)

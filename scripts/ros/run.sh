@@ -5,5 +5,6 @@ set -euo pipefail
 here=$(realpath "$(dirname "${BASH_SOURCE[0]}")")
 "$here/bootstrap.sh"
 source "$here/env.sh"
+objrec warmup >/dev/null
 export PYTHONPATH=$PYTHONPATH:$here/../../test  # for scenes.py, which the demo and the benchmarks draw with
 exec "$here/isolated.sh" "$@"
