@@ -4,7 +4,8 @@
     reteach.py --data ../data
 
 Each flat object of `clutter` is taught from its cover, then again from the scene that shows it largest and
-whole. The shift is the difference between its poses in the other scenes, before and after.
+whole. The frame's shift is judged by that scene's label. The change in the poses that are reported in the other
+scenes is larger: it also holds the noise of recognition, from a far smaller picture.
 """
 
 import argparse
@@ -14,10 +15,11 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+from scipy.spatial.transform import Rotation
 
 from objrec_ros import Camera, Recognizer
 from objrec_ros.errors import ObjrecError
-from objrec_ros.geometry.transforms import difference
+from objrec_ros.geometry.transforms import apply, difference, inverse
 
 
 def region(label, shape):
@@ -34,8 +36,16 @@ def clear_area(scene, label, shape):
     )
 
 
+def frame_shift(surface, pose, camera):
+    """The rigid motion between where the new example's pixels are taken to lie and where they truly do."""
+    rays, normal = camera.rays(surface.inside), pose[:3, 2]
+    true = apply(inverse(pose), rays * ((normal @ pose[:3, 3]) / (rays @ normal))[:, None])
+    turn = Rotation.align_vectors(surface.probes - surface.probes.mean(0), true - true.mean(0))[0]
+    return np.r_[surface.probes.mean(0) - turn.apply(true.mean(0)), turn.as_rotvec()]
+
+
 def shifts(folder, example, sightings, calibrated):
-    """Return the median shift in millimetres and degrees, or why there is none."""
+    """Return millimetres and degrees for the frame, then for the median report; or why there are none."""
     images = [cv2.imread(str(folder / scene["image"])) for scene, _ in sightings]
     camera = Camera(sightings[0][0]["k"], images[0].shape[1::-1])
     areas = [clear_area(scene, label, image.shape) for (scene, label), image in zip(sightings, images)]
@@ -51,13 +61,16 @@ def shifts(folder, example, sightings, calibrated):
             recognizer.learn(name, photograph, mask=mask, camera=camera if calibrated else None, replace=True)
         except ObjrecError:
             return "refused"
+        (surface,) = recognizer.library.snapshot().shapes[name]().surfaces.values()
         after = [recognizer.recognize(image, camera) for image in images]
+    moved = frame_shift(surface, np.array(sightings[best][1]["pose"]), camera)
     changes = [
         difference(new[0].pose, old[0].pose) for old, new in zip(before, after) if len(old) == len(new) == 1
     ]
     if not changes:
         return "not seen again"
-    return np.median(np.linalg.norm(np.reshape(changes, (-1, 2, 3)), axis=2), axis=0) * [1000, 180 / np.pi]
+    sizes = np.linalg.norm(np.reshape([moved, *changes], (-1, 2, 3)), axis=2) * [1000, 180 / np.pi]
+    return np.r_[sizes[0], np.median(sizes[1:], axis=0)]
 
 
 def main():
@@ -76,10 +89,8 @@ def main():
         results += [shifts(folder, example, sightings, not args.uncalibrated)] if sightings else []
     measured = [result for result in results if not isinstance(result, str)]
     print(len(measured), "objects measured;", dict(Counter(r for r in results if isinstance(r, str))))
-    for title, (millimetres, degrees) in zip(
-        ["median", "90 %", "worst"], np.percentile(measured, [50, 90, 100], axis=0)
-    ):
-        print(f"{title:8}{millimetres:6.2f} mm{degrees:7.2f} deg")
+    for title, row in zip(["median", "90 %", "worst"], np.percentile(measured, [50, 90, 100], axis=0)):
+        print("{:8}frame {:5.2f} mm {:5.2f} deg   reported poses {:5.2f} mm {:5.2f} deg".format(title, *row))
 
 
 if __name__ == "__main__":

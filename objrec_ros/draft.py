@@ -20,6 +20,7 @@ from objrec_ros.model.anchor import anchors_in
 from objrec_ros.model.example import Example
 from objrec_ros.model.surface import Shape, Surfaces, frame_record
 from objrec_ros.model.view import CACHE_VERSION, View
+from objrec_ros.progress import progress
 from objrec_ros.store.tables import Store, Update
 from objrec_ros.workers import Workers
 
@@ -117,7 +118,7 @@ class Draft:
         examples = [self._unsaved[each] for each in self.example_ids if each in self._unsaved]
         views = [v if isinstance(v, int) else (v.keys.to_bytes(), v.to_bytes()) for v in self._views]
         frame = frame_record(self.surfaces)
-        shapes: dict[int, bytes | None] = {
+        shapes = {
             each: surface.to_bytes()
             for each, surface in self.surfaces.items()
             if surface is not self._stored_surfaces.get(each)
@@ -128,7 +129,7 @@ class Draft:
 
     def _relearn(self, surfaces: Surfaces) -> None:
         self.surfaces, self._views = with_reliefs(surfaces, self.example, self._workers), []
-        for example_id in surfaces:
+        for example_id in progress(list(surfaces), "Relearning", "example"):
             try:
                 self._place(self.example(example_id))
             except NothingToLearn as error:  # another release accepted it, and a later one may

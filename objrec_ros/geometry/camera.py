@@ -68,7 +68,7 @@ class Camera:
             raise BadInput(f"A horizontal field of view lies between 0 and 180 degrees, not {degrees}.")
         width, height = size
         focal = width / 2 / np.tan(np.radians(degrees) / 2)
-        k = [[focal, 0, (width - 1) / 2], [0, focal, (height - 1) / 2], [0, 0, 1]]
+        k = np.array([[focal, 0, (width - 1) / 2], [0, focal, (height - 1) / 2], [0, 0, 1]])
         return cls(k, size, focal_error=_FOV_FOCAL_ERROR)
 
     def project(self, points: ArrayLike) -> Floats:

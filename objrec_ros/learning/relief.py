@@ -47,7 +47,7 @@ class Chart:
         hull = region_hull(example)
         rays, pixels = camera.rays(hull)[:, :2], np.ptp(hull, axis=0).max()
         grid = Grid.round(rays, pixels / np.ptp(rays, axis=0).max(), _BORDER, at_most)
-        places = grid.pixels(camera) - np.float32(example.offset)
+        places = grid.pixels(camera) - np.array(example.offset, np.float32)
         mask, depth = cv2.remap(example.mask, places, None, cv2.INTER_NEAREST), example.depth
         if depth is not None:
             depth = cv2.remap(depth, places, None, cv2.INTER_NEAREST, borderValue=np.nan)
@@ -68,14 +68,14 @@ class Chart:
 
     def contrast(self) -> Floats:
         """The pattern inside the region, less its local mean, in grey levels; zero outside."""
-        inside = np.float32(self.mask > 0)
-        return (self.grey - _local_mean(np.float32(self.grey), inside)) * inside
+        inside = (self.mask > 0).astype(np.float32)
+        return (self.grey - _local_mean(self.grey, inside)) * inside
 
     def pattern(self) -> Bytes:
         """Contrast at 16 levels a local standard deviation, which light leaves alone; noise stays faint."""
         contrast = self.contrast()
-        spread = np.sqrt(_local_mean(contrast**2, np.float32(self.mask > 0)) + 3.0**2)
-        return np.uint8(np.clip(64.5 + 16 * contrast / spread, 0, 128))
+        spread = np.sqrt(_local_mean(contrast**2, (self.mask > 0).astype(np.float32)) + 3.0**2)
+        return np.clip(64.5 + 16 * contrast / spread, 0, 128).astype(np.uint8)
 
 
 def region_hull(example: Example) -> Floats:
@@ -150,7 +150,7 @@ def dome(chart: Chart, anchor: Anchor) -> Relief:
     return chart.relief(1 + sunk * clearance.max() / chart.from_rays[0, 0], error)
 
 
-def _local_mean(values: Floats, weights: Floats) -> Floats:
+def _local_mean(values: Array, weights: Floats) -> Floats:
     return cv2.GaussianBlur(values * weights, (0, 0), 2.5) / (cv2.GaussianBlur(weights, (0, 0), 2.5) + 1e-6)
 
 

@@ -84,7 +84,7 @@ def _spin(chart: Chart) -> float:
         alike = np.fft.irfft(np.abs(np.fft.rfft(polar, axis=0)) ** 2 @ rings)
         return 2 * (alike[0] - alike), alike[0]
 
-    outline_change, area = change_by_turn(np.float32(chart.mask > 0))
+    outline_change, area = change_by_turn((chart.mask > 0).astype(np.float32))
     pattern_change, energy = change_by_turn(pattern)
     same = (outline_change < 0.05 * area) & (pattern_change < 0.5 * energy + 1.5**2 * area)
     turns = 2 * np.pi * np.fft.fftfreq(_TURNS)[same]

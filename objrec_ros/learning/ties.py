@@ -131,7 +131,7 @@ def _rigid_tie(example: Example, own: Surface, surfaces: Surfaces, match: Match)
     shift = math.sqrt(best.fit.covariance[:3, :3].trace() / 3)
     # An error in the relief repeats at each tie of a chain, so these add up in full.
     sight = unit(own.anchor.middle) @ best.pose[:3, :3]
-    bias = old.anchor.drift * math.acos(min(sight @ old.anchor.sight, 1))
+    bias = old.anchor.drift * math.acos(min(float(sight @ old.anchor.sight), 1))
     anchor = replace(
         _through(own.anchor, apply(best.pose, old.probes)),
         pose=best.pose,

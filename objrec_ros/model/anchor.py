@@ -101,13 +101,11 @@ class Anchor:
 
     @classmethod
     def from_record(cls, fields: dict[str, Any]) -> Anchor:
-        """Undo `record`."""
-        given = {
-            name: shape
-            for name, shape in _SHAPES.items()
-            if fields[name] is not None or name not in ("fixture", "discord")
+        """Undo `record`. A field that an earlier release did not write takes its default."""
+        given = {name: fields[name] for name in _SHAPES if fields.get(name) is not None}
+        numbers: dict[str, Any] = {
+            name: np.array(given[name], float).reshape(_SHAPES[name])[()] for name in given
         }
-        numbers = {name: np.array(fields[name], float).reshape(shape)[()] for name, shape in given.items()}
         if not all(np.isfinite(value).all() for value in numbers.values()) or not numbers["middle"][2] > 0:
             raise ValueError("a number is out of range")
         island, solid = int(fields["island"]), bool(fields["solid"])
@@ -118,7 +116,7 @@ def anchors_in(frame: Any, example_ids: Sequence[int]) -> dict[int, Anchor]:
     """Read an object's frame record: a list of its examples' anchors, oldest first."""
     try:
         return {key: Anchor.from_record(fields) for key, fields in zip(example_ids, frame, strict=True)}
-    except (KeyError, TypeError, ValueError, OverflowError) as error:
+    except (AttributeError, KeyError, TypeError, ValueError, OverflowError) as error:
         raise LibraryError(
             f"An object's frame record is damaged ({error}). Restore it from a copy."
         ) from error

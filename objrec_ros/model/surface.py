@@ -156,7 +156,7 @@ class Shape:
     def discord(self) -> Floats:
         """(6,) standard deviations of a pose that rests on given ones, by how well those agree."""
         known = [s.anchor.discord for s in self.surfaces.values() if s.anchor.discord is not None]
-        sizes = np.abs([*known, _UNTESTED])
+        sizes = np.abs(np.array([*known, _UNTESTED]))
         # Each holds the errors of two examples, and was judged by fewer than there are now.
         across, along, turn = (np.quantile(sizes[:, axes], 0.4) for axes in ([0, 1], [2], [3, 4, 5]))
         return np.array([across, across, along, turn, turn, turn])

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from objrec_ros.arrays import Bytes, Floats
+from objrec_ros.arrays import Bytes, Floats, Ints
 from objrec_ros.geometry.camera import Camera
 from objrec_ros.geometry.depth import read_at
 from objrec_ros.geometry.homography import transform
@@ -123,7 +123,7 @@ def _evidence(
 
     Those are used that lie near a pairing, where nothing hides them.
     """
-    probes, depths = look.points[:0], np.empty(0)
+    probes, depths = look.points[:0], look.points[:0, 0]
     if depth is not None:
         depths, gaps = read_at(depth, probed()), cdist(surface.probes, look.points).min(1)
         good = np.isfinite(depths) & (gaps <= max(0.2 * surface.anchor.radius, np.sort(gaps)[len(gaps) // 4]))
@@ -138,10 +138,10 @@ def _pixels_of(surface: Surface, pose: Floats, camera: Camera) -> Floats:
     return camera.project(apply(pose, surface.probes))
 
 
-def _lifted(match: Match, surfaces: Surfaces) -> tuple[Floats, Floats, Floats]:
+def _lifted(match: Match, surfaces: Surfaces) -> tuple[Ints, Floats, Floats]:
     """Return the rows of the pairings whose examples agree on the frame, their points and their doubt."""
     anchor, ids = surfaces[match.example_id].anchor, match.pairings.example_id
-    parts = [(np.empty(0, int), np.empty((0, 3)), np.empty((0, 3)))]
+    parts: list[tuple[Ints, Floats, Floats]] = [(np.empty(0, int), np.empty((0, 3)), np.empty((0, 3)))]
     for example_id in sorted(set(ids.tolist())):
         other = surfaces[example_id]
         if other.anchor.island == anchor.island and other.anchor.sight @ anchor.sight > _SAME_SIDE:

@@ -137,7 +137,7 @@ def _unknown(surface: Surface, kin: list[Surface], pose: Floats, scale: float) -
     radius, rotation = scale * anchor.radius, pose[:3, :3]
     shift, turn = (scale * anchor.shift_error) ** 2, anchor.turn_error**2
     if anchor.drift:
-        guess = anchor.drift**2 * 2 * (1 - unit(pose[:3, 3]) @ rotation @ anchor.sight) + _GUESSED**2
+        guess = anchor.drift**2 * 2 * (1 - float(unit(pose[:3, 3]) @ rotation @ anchor.sight)) + _GUESSED**2
         shift, turn = shift + guess * radius**2, turn + guess
     if anchor.island:
         shift, turn = shift + radius**2, turn + _ANY_TURN
@@ -145,7 +145,7 @@ def _unknown(surface: Surface, kin: list[Surface], pose: Floats, scale: float) -
         sight = rotation @ anchor.sight
         covariance[3:, 3:] += surface.spin**2 * np.outer(sight, sight)
     for other in kin:
-        if (cosine := other.anchor.sight @ anchor.sight) < math.cos(_LOOK_ALIKE):
+        if (cosine := float(other.anchor.sight @ anchor.sight)) < math.cos(_LOOK_ALIKE):
             angle = math.acos(max(cosine, -1))
             # Any axis leads to the opposite side.
             axis = rotation @ unit(np.cross(anchor.sight, other.anchor.sight) + 1e-9)

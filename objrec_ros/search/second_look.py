@@ -13,7 +13,7 @@ from functools import lru_cache
 import cv2
 import numpy as np
 
-from objrec_ros.arrays import Bytes, Floats, Ints
+from objrec_ros.arrays import Array, Bytes, Floats, Ints
 from objrec_ros.geometry.camera import Camera
 from objrec_ros.geometry.grid import Grid
 from objrec_ros.geometry.homography import affine, resizing
@@ -99,14 +99,13 @@ def _level(relief: Relief, side: int) -> _Level:
     shape = relief.grey.shape
     rows, columns = (max(round(length * side / max(shape)), 1) for length in shape)
 
-    def shrunk(image: Floats, border: int = cv2.BORDER_REPLICATE) -> Floats:
-        small = cv2.resize(np.float32(image), (columns, rows), interpolation=cv2.INTER_AREA)
+    def shrunk(image: Array, border: int = cv2.BORDER_REPLICATE) -> Floats:
+        small = cv2.resize(image.astype(np.float32), (columns, rows), interpolation=cv2.INTER_AREA)
         return cv2.copyMakeBorder(small, *[_MARGIN] * 4, border)
 
     grey, inside = shrunk(relief.grey), np.uint8(shrunk(relief.mask, cv2.BORDER_CONSTANT) > 127)
     to_grid = affine(1.0, _MARGIN, _MARGIN) @ resizing(shape, (rows, columns)) @ relief.from_rays
-    y, x = np.indices(grey.shape, np.float32)
-    cells = cv2.merge([x, y, 1 / shrunk(relief.depth)])
+    cells = cv2.merge([*np.indices(grey.shape, np.float32)[::-1], 1 / shrunk(relief.depth)])
 
     # In each tile, the cell with the most contrast round it.
     contrast = cv2.blur(cv2.morphologyEx(grey, cv2.MORPH_GRADIENT, np.ones((3, 3))), (3, 3))
@@ -114,7 +113,7 @@ def _level(relief: Relief, side: int) -> _Level:
     tile = max(math.sqrt(len(x) / _PATCHES), 2)
     order = np.argsort(-contrast[y, x], kind="stable")
     chosen = order[np.unique((y // tile * grey.shape[1] + x // tile)[order], return_index=True)[1]]
-    weights = np.float32(cv2.dilate(inside, np.ones((3, 3))))
+    weights = cv2.dilate(inside, np.ones((3, 3))).astype(np.float32)
     return _Level(np.linalg.inv(to_grid), grey, weights, cells, np.column_stack([x[chosen], y[chosen]]))
 
 

@@ -11,7 +11,7 @@ import scenes
 from objrec_ros.geometry.camera import Camera
 from objrec_ros.geometry.depth import to_metres
 from objrec_ros.geometry.transforms import apply, difference, rigid
-from objrec_ros.learning.shape import with_origin
+from objrec_ros.learning.islands import with_origin
 from objrec_ros.learning.surfaces import make_surface
 from objrec_ros.learning.teaching import make_example
 from objrec_ros.model.surface import Shape
