@@ -43,12 +43,25 @@ class Edges(NamedTuple):
 NO_EDGES = Edges(np.empty(0, EDGEL), np.empty((0, DIRECTIONS), np.float32), np.empty(0, EDGE_LEVEL))
 
 
-def find_edges(picture: Bytes, workers: Workers, levels: int = _LEVELS) -> Edges:
-    """Edges of a BGR or grey picture. At each pixel the channel with most contrast counts."""
+def lifted_pyramid(picture: Bytes, levels: int = _LEVELS) -> list[Bytes]:
+    """A BGR or grey picture with its shadows lifted, shrinking by √2."""
     pictures = [cv2.LUT(picture, _LIFT)]
     while len(pictures) < levels and min(pictures[-1].shape[:2]) >= _SMALLEST:
         source, zoom = (pictures[0], 0.5**0.5) if len(pictures) == 1 else (pictures[-2], 0.5)
         pictures.append(cv2.resize(source, None, fx=zoom, fy=zoom))
+    return pictures
+
+
+def gradients(picture: Bytes, blur: float) -> tuple[Array, Array]:
+    """Sobel's int16 gradients across and down. At each pixel the channel with most contrast counts."""
+    across, down = np.zeros((2, *picture.shape[:2]), np.int16)
+    for channel in cv2.split(cv2.GaussianBlur(picture, (2 * round(2 * blur) + 1,) * 2, blur)):
+        _keep_stronger_gradient(channel, across, down)
+    return across, down
+
+
+def find_edges(pictures: list[Bytes], workers: Workers) -> Edges:
+    """The edges of each level of a `lifted_pyramid`."""
     table, start, cells = [], 0, 0
     for i, (height, width) in enumerate(p.shape[:2] for p in pictures):
         table.append((start, cells, width, height, 2 ** (i / 2)))
@@ -59,9 +72,7 @@ def find_edges(picture: Bytes, workers: Workers, levels: int = _LEVELS) -> Edges
 
     def fill(level: int) -> None:
         _, first, width, height, _ = table[level]
-        across, down = np.zeros((2, height, width), np.int16)
-        for channel in cv2.split(cv2.GaussianBlur(pictures[level], (5, 5), 0.85)):
-            _keep_stronger_gradient(channel, across, down)
+        across, down = gradients(pictures[level], 0.85)
         thin = cv2.Canny(across, down, _FAINTEST, 2 * _FAINTEST, L2gradient=True)
         shape = height // CELL + 1, width // CELL + 1, DIRECTIONS
         density = edges.density[first : first + shape[0] * shape[1]].reshape(shape)

@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from objrec_ros.arrays import Array, Bytes
-from objrec_ros.features.edges import Edges, find_edges
+from objrec_ros.features.edges import Edges, find_edges, lifted_pyramid
 from objrec_ros.features.keypoints import find_blobs, strongest
 from objrec_ros.features.scale_space import ScaleSpace, build_scale_space
 from objrec_ros.geometry.homography import resizing
@@ -50,5 +50,9 @@ class Frame:
         return strongest(find_blobs(self.space, self.workers), count, float(side) / _TILES)
 
     @cached_property
+    def lifted(self) -> list[Bytes]:
+        return lifted_pyramid(self.picture)
+
+    @cached_property
     def edges(self) -> Edges:
-        return find_edges(self.picture, self.workers)
+        return find_edges(self.lifted, self.workers)

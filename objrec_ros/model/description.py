@@ -8,13 +8,14 @@ import numpy as np
 from objrec_ros.arrays import Array, Floats
 from objrec_ros.features.colour import colours_at
 from objrec_ros.features.contours import link_contours
-from objrec_ros.features.edges import find_edges
+from objrec_ros.features.edges import find_edges, lifted_pyramid
 from objrec_ros.features.frame import to_grey
 from objrec_ros.geometry.homography import transform
 from objrec_ros.model.canvas import Canvas, draw_canvas, outline_of
 from objrec_ros.model.densities import with_priors
 from objrec_ros.model.example import Example
 from objrec_ros.model.keys import KEY, keypoint_keys
+from objrec_ros.model.template import make_template, spread_out
 from objrec_ros.model.view import (
     COLOUR_LAYER,
     EDGE_LAYER,
@@ -46,26 +47,35 @@ def describe_example(example: Example, to_view: Floats, workers: Workers, plain:
     if plain is None:
         plain = texture(patches) < _ENOUGH_TEXTURE * (0.3 if example.region == "whole" else 1.0)
     small = canvas.resized(EDGE_RESOLUTION)
-    edges = [_edge_points(small, workers)] if plain else []
-    features = np.concatenate([patches, *edges, _colour_samples(small)]).astype(FEATURE)
-    keys = ViewKeys(keypoint_keys(canvas, workers), np.empty(0, KEY), plain)
+    edges = (
+        _edge_points(canvas.resized(min(EDGE_RESOLUTION, canvas.taught_resolution)), workers)
+        if plain
+        else patches[:0]
+    )
+    colours = _colour_samples(small)
+    features = np.concatenate([patches, relate_edges(edges, colours), colours]).astype(FEATURE)
+    template = make_template(with_priors(edges), with_priors(colours), canvas.taught_resolution)
+    keys = ViewKeys(keypoint_keys(canvas, workers), np.empty(0, KEY), template)
     return View((Member(example.id, to_view, outline_of(example)),), with_priors(features), pixels, keys)
+
+
+def relate_edges(edges: Array, colours: Array) -> Array:
+    """Give each edge point its line, by direction and distance from the origin, and its nearest colour."""
+    # Upright and level lines are common, so they lie in the middle of a bin.
+    turn = (
+        np.arctan2(edges["attributes"][:, 1], edges["attributes"][:, 0]) + np.pi / 16
+    ) % np.pi - np.pi / 16
+    distance = edges["x"] * np.cos(turn) + edges["y"] * np.sin(turn)
+    edges["line"] = (turn * 8 / np.pi + 0.5).astype(int) % 8 * 16 + (4 * distance + 8).astype(int).clip(0, 15)
+    gaps = np.hypot(edges["x"][:, None] - colours["x"], edges["y"][:, None] - colours["y"])
+    edges["beside"] = gaps.argmin(1) if len(colours) else 0
+    return edges
 
 
 def texture(patches: Array) -> float:
     """How many clear patches there are at the sizes at which objects are mostly seen."""
     corners = patches["attributes"][np.isin(patches["layer"], _TEXTURE_LAYERS), 1]
     return float(np.clip(corners / (2 * _FAINTEST_CORNER) - 0.5, 0, 1).sum())
-
-
-def spread_out(points: Array, count: int) -> list[int]:
-    """Indices of up to `count` points, each as far as can be from those before it."""
-    places = points[:, 0] + 1j * points[:, 1]
-    chosen, gaps = [], np.minimum(1e9, 1e9 - abs(places - places.mean()))
-    for _ in range(min(count, len(points))):
-        chosen.append(int(gaps.argmax()))
-        gaps = np.minimum(gaps, abs(places - places[chosen[-1]]))
-    return chosen
 
 
 def _features(canvas: Canvas, points: Array, layer: int, *attributes: Array) -> Array:
@@ -101,7 +111,7 @@ def _patches(canvas: Canvas, layer: int) -> tuple[Array, Array]:
 
 def _edge_points(canvas: Canvas, workers: Workers) -> Array:
     """Evenly spaced points along the object's longer and clearer contours."""
-    points, starts = link_contours(find_edges(canvas.picture, workers, levels=1).picture(0), 6)
+    points, starts = link_contours(find_edges(lifted_pyramid(canvas.picture, 1), workers).picture(0), 6)
     depth = cv2.distanceTransform(canvas.mask, cv2.DIST_L2, 3) - cv2.distanceTransform(
         ~canvas.mask, cv2.DIST_L2, 3
     )
@@ -122,7 +132,12 @@ def _edge_points(canvas: Canvas, workers: Workers) -> Array:
     kept = kept[np.arange(0, len(kept) - 0.5, spacing).astype(int)][: LAYER_SIZES[EDGE_LAYER]]
     normals[silhouette & (outwards < 0)] *= -1
     features = _features(
-        canvas, points[kept, :2], EDGE_LAYER, *normals[kept].T, np.zeros(len(kept)), points[kept, 3]
+        canvas,
+        points[kept, :2],
+        EDGE_LAYER,
+        *normals[kept].T,
+        np.full(len(kept), 1.1 * spacing / canvas.resolution),
+        points[kept, 3],
     )
     features["silhouette"] = silhouette[kept]
     return features

@@ -12,16 +12,23 @@ from objrec_ros.arrays import Array, Floats
 from objrec_ros.features.colour import is_coloured
 from objrec_ros.geometry.homography import transform
 from objrec_ros.model.keys import KEY
+from objrec_ros.model.template import TEMPLATE
 
 # Raise it with any change to what a view holds, or to the fitted descriptors.
-CACHE_VERSION = "1"
+CACHE_VERSION = "2"
 
-# Probed features lie in layers: patches at each of these resolutions (pixels per unit), then edges, then colours.
+# Probed features lie in layers: patches at each of these pixels per unit, then edges, then colours.
 PATCH_RESOLUTIONS = np.array([18.0, 25.5, 36.0, 51.0, 72.0, 102.0, 144.0])
 EDGE_LAYER, COLOUR_LAYER, LAYERS = 7, 8, 9
 LAYER_SIZES = (24, 36, 48, 56, 64, 72, 80, 160, 64)  # at most
 PATCH_SIDE = 8
 EDGE_RESOLUTION = 46.0  # pixels per unit at which edge points are taught and sought
+LINES = 128
+ALONG_A_LINE = (
+    0.65  # evidence along one straight line is dependent: it grows only with this power of the length
+)
+INNER_EDGE = 0.5  # what an inner edge counts for beside the outline: it may be shading or a reflection
+RING = 16
 
 FEATURE = np.dtype(
     [
@@ -29,8 +36,8 @@ FEATURE = np.dtype(
         ("y", "f4"),
         ("variance", "f4"),  # of the position, in each direction
         ("presence", "f4"),  # probability of being found when the object is there
-        # Patch: roughness. Edge point: normal's x and y, bend since the last point, contrast.
-        # Colour: brightness, redness, blueness, and how much it wanders.
+        # Patch: roughness and contrast. Edge point: its normal's x and y, the length that it stands
+        # for, and contrast. Colour: brightness, redness and blueness.
         ("attributes", "f4", 4),
         ("taught", "f4", 2),  # position in the member that it was taken from, in view coordinates
         ("member", "u2"),
@@ -38,6 +45,8 @@ FEATURE = np.dtype(
         ("sought", "u2"),
         ("layer", "u1"),
         ("silhouette", "u1"),  # an edge point on the outline; its normal points outwards
+        ("line", "u1"),  # edge points that lie along one straight line share it
+        ("beside", "u1"),  # an edge point's nearest colour, counted from the first
     ],
     align=True,
 )
@@ -66,20 +75,27 @@ class ViewKeys:
 
     keypoints: Array  # KEY
     groupings: Array  # KEY
-    plain: bool  # keypoints alone would miss it, so it needs edges
+    template: Array  # TEMPLATE: one if the view is plain, else none
+
+    @property
+    def plain(self) -> bool:
+        """Keypoints alone would miss it, so it needs edges."""
+        return len(self.template) > 0
 
     def to_bytes(self) -> bytes:
-        return _pack([self.keypoints, self.groupings, np.array([self.plain])])
+        return _pack([self.keypoints, self.groupings, self.template])
 
     @staticmethod
     def from_bytes(data: bytes) -> ViewKeys:
-        keypoints, groupings, plain = _unpack(data)
-        return ViewKeys(np.frombuffer(keypoints, KEY), np.frombuffer(groupings, KEY), bool(plain[0]))
+        keypoints, groupings, template = _unpack(data)
+        return ViewKeys(
+            np.frombuffer(keypoints, KEY), np.frombuffer(groupings, KEY), np.frombuffer(template, TEMPLATE)
+        )
 
 
 @dataclass(frozen=True, eq=False)
 class View:
-    """View coordinates have their origin at the first member's centroid; an object is about two units across."""
+    """Its coordinates start at the first member's centroid, and make the object about two units across."""
 
     members: tuple[Member, ...]
     features: Array  # FEATURE, by layer; edge points follow their contours
@@ -100,6 +116,23 @@ class View:
     def reach(self) -> float:
         """Units from the origin to the farthest point of the outline."""
         return float(np.hypot(*self.members[0].view_outline.T).max())
+
+    @property
+    def ring(self) -> Floats:
+        """(RING, 2) points a little outside the outline, where the object's surroundings are sampled."""
+        outline = self.members[0].view_outline @ [1, 1j]
+        closed = np.append(outline, outline[0])
+        along = np.r_[0, np.cumsum(abs(np.diff(closed)))]
+        points = np.interp(np.arange(RING) * along[-1] / RING, along, closed)
+        points += 0.25 * points / (abs(points) + 1e-6)
+        return np.column_stack([points.real, points.imag])
+
+    @property
+    def richness(self) -> float:
+        """The edge evidence of a perfect match: the more separate lines, the rarer a chance match."""
+        edges = self.features[self.starts[EDGE_LAYER] : self.starts[EDGE_LAYER + 1]]
+        lengths = edges["attributes"][:, 2] * np.where(edges["silhouette"], 1, INNER_EDGE)
+        return float(np.sum(np.bincount(edges["line"], lengths) ** ALONG_A_LINE))
 
     @property
     def coloured(self) -> bool:

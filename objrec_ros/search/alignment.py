@@ -10,7 +10,7 @@ from objrec_ros.arrays import Array
 from objrec_ros.features.edges import nearest_edge_level
 from objrec_ros.kernel import kernel
 from objrec_ros.model.view import COLOUR_LAYER, EDGE_LAYER, EDGE_RESOLUTION, PATCH_RESOLUTIONS
-from objrec_ros.search.colours import probe_colours
+from objrec_ros.search.colours import COLOURING, probe_colours
 from objrec_ros.search.edges import measure_edges, probe_edges
 from objrec_ros.search.filter import FILTER, Filter, Prior, absorb, predict, scale_of, start, write_placement
 from objrec_ros.search.pairing import QUEUE, pair_detected
@@ -39,7 +39,7 @@ _EDGE_REACHES = (5.0, 3.5, 2.2)  # pixels of the level
 def align(seeds: Array, pairs: Array, stock: Stock, scene: Scene, keep_all: bool) -> tuple[Array, Array]:
     """HYPOTHESIS records of the seeds that survive, or of all of them, and their PROBE records."""
     hypotheses, probes = np.empty(len(seeds), HYPOTHESIS), np.empty(len(seeds) * MAX_PROBES, PROBE)
-    work = np.empty(1, FILTER), np.empty(1, QUEUE), np.zeros(1, WINDOW)
+    work = np.empty(1, FILTER), np.empty(1, QUEUE), np.zeros(1, WINDOW), np.empty(1, COLOURING)
     count, used = _align_all(seeds, pairs, stock, scene, keep_all, work, hypotheses, probes)
     return hypotheses[:count], probes[:used]
 
@@ -51,11 +51,11 @@ def _align_all(
     stock: Stock,
     scene: Scene,
     keep_all: bool,
-    work: tuple[Array, Array, Array],
+    work: tuple[Array, Array, Array, Array],
     hypotheses: Array,
     all_probes: Array,
 ) -> tuple[int, int]:
-    f, queue, window = work[0][0], work[1][0], work[2][0]
+    f, queue, window, colouring = work[0][0], work[1][0], work[2][0], work[3][0]
     count = first = 0
     for seed in seeds:
         view, hypothesis, probes = stock.views[seed.row], hypotheses[count], all_probes[first:]
@@ -70,10 +70,11 @@ def _align_all(
             _fit_edges(f, view, stock, scene, grown, placement, probes[used])
         if not (_plausible(f, view) or keep_all):
             continue
-        used += _rescore(f, view, stock, scene, grown, window, placement, probes[used:])
+        used += _rescore(f, view, stock, scene, grown, window, colouring, placement, probes[used:])
         if _plausible(f, view) or keep_all:
             write_placement(f, placement)
             hypothesis.slot, hypothesis.row, hypothesis.belief = seed.slot, seed.row, seed.belief
+            hypothesis.size = scale_of(predict(f, 0.0, 0.0)[2])
             hypothesis.probes[0], hypothesis.probes[1] = first, first + used
             count, first = count + 1, first + used
     return count, first
@@ -167,6 +168,7 @@ def _rescore(
     scene: Scene,
     grown: bool,
     window: Record,
+    colouring: Record,
     placement: Array,
     probes: Array,
 ) -> int:
@@ -186,14 +188,21 @@ def _rescore(
         used += _label(mine, kind, first)
         if grown and quality > 3 * _GROWN:
             _fit_patches(f, features, mine, cell, placement)
-    first, last = view.starts[EDGE_LAYER], view.starts[EDGE_LAYER + 1]
+    first, colours = (
+        view.starts[EDGE_LAYER],
+        stock.features[view.starts[COLOUR_LAYER] : view.starts[COLOUR_LAYER + 1]],
+    )
+    colouring.chroma = view.coloured and scene.coloured
+    probe_colours(f, view, colours, scene.picture, colouring, probes[used:])
+    used += _label(probes[used : used + len(colours)], np.int64(COLOURS), view.starts[COLOUR_LAYER])
     if view.plain:
-        level = scene.edges.levels[_edge_level(f, view, scene)]
-        probe_edges(f, stock.features[first:last], scene.edges, level, probes[used:])
-        used += _label(probes[used : used + last - first], np.int64(EDGES), first)
-    first, last, coloured = last, view.starts[COLOUR_LAYER + 1], view.coloured and scene.coloured
-    probe_colours(f, stock.features[first:last], scene.picture, scene.background, coloured, probes[used:])
-    return used + _label(probes[used : used + last - first], np.int64(COLOURS), first)
+        edges, level = (
+            stock.features[first : view.starts[EDGE_LAYER + 1]],
+            scene.edges.levels[_edge_level(f, view, scene)],
+        )
+        probe_edges(f, edges, colours, scene.edges, level, scene.picture, colouring, probes[used:])
+        used += _label(probes[used : used + len(edges)], np.int64(EDGES), first)
+    return used
 
 
 @kernel

@@ -1,4 +1,8 @@
-"""From match quality to log odds. Features are not independent, so their raw sum is overconfident."""
+"""From match quality to log odds. Features are not independent, so their raw sum is overconfident.
+
+There are two routes to an object: its texture, and for a plain view its shape. Each is a linear
+function of a few terms, with fitted weights, and the odds of the two add up.
+"""
 
 from __future__ import annotations
 
@@ -6,23 +10,54 @@ import numpy as np
 
 from objrec_ros import fitted
 from objrec_ros.arrays import Array
-from objrec_ros.search.claims import AGAINST, FOR
+from objrec_ros.search.claims import AGAINST, ALL, FINDS, FOR, LOOKS, MISFIT
 from objrec_ros.search.records import COLOURS, DETAIL, EDGES, KEYPOINTS, PATCHES
 
+Terms = dict[str, Array]
 
-def terms_of(tallies: Array, records: Array, views: Array) -> dict[str, Array]:
-    net = tallies[..., FOR] + tallies[..., AGAINST]
+_SIZE_SPREAD = 0.35  # of the logarithm of a plain object's size, round the taught one
+
+
+def terms_of(tallies: Array, sizes: Array, views: Array) -> Terms:
+    """What the routes weigh, for N hypotheses with their tallies, pixels per unit and their shelved views."""
+    support, looks = tallies[..., FOR].T, np.maximum(tallies[..., LOOKS].T, 1)
+    net, misfit = (support + tallies[..., AGAINST].T) / (looks + 4), tallies[..., MISFIT].T / looks
     return {
-        "constant": np.ones(len(net)),
-        "plain": views["plain"] * 1.0,
-        "keypoints": net[:, KEYPOINTS],
-        "patches": net[:, PATCHES],
-        "detail": net[:, DETAIL],
-        "edges": net[:, EDGES],
-        "colours": net[:, COLOURS],
+        "constant": np.ones(len(tallies)),
+        # Square roots discount each family: neighbouring features see much the same thing.
+        "keypoints": np.sqrt(support[KEYPOINTS]),
+        "patches": np.sqrt(support[PATCHES]),
+        "detail": np.sqrt(support[DETAIL]),
+        "patch_mean": net[PATCHES],
+        "detail_mean": net[DETAIL],
+        "colour_mean": net[COLOURS],
+        "colour_found": tallies[:, COLOURS, FINDS] / (looks[COLOURS] + 4),
+        "light": misfit[COLOURS],
+        "edges": support[EDGES],
+        "edge_misfit": misfit[EDGES],
+        "richness": views["richness"],
+        "unseen": 1 - tallies[:, COLOURS, LOOKS] / np.maximum(tallies[:, COLOURS, ALL], 1),
+        "size": np.log(sizes / views["resolution"]),
     }
 
 
-def log_odds(terms: dict[str, Array], objects: int) -> Array:
-    weights = fitted.numbers("calibration")["weights"]
-    return sum(weights[name] * term for name, term in terms.items()) - 0.5 * np.log(objects)
+def priors(terms: Terms, plain: Array, objects: int, plain_views: int) -> dict[str, Array]:
+    """log P(H) of each route, but for its constant. More objects and views give chance more tries."""
+    size = terms["size"].clip(-0.7, 0.7)
+    # There are more places for a small object, and so more chance matches.
+    shape = 2 * np.minimum(size, 0) - size**2 / (2 * _SIZE_SPREAD**2) - 0.6 * np.log(max(plain_views, 1))
+    return {
+        "texture": np.full(len(size), -0.3 * np.log(max(objects, 1))),
+        "shape": np.where(plain, shape, -np.inf),
+    }
+
+
+def log_odds(terms: Terms, priors: dict[str, Array]) -> Array:
+    routes = fitted.numbers("calibration")
+    odds: Array = np.logaddexp(*(prior + _weighed(terms, routes[route]) for route, prior in priors.items()))
+    return odds
+
+
+def _weighed(terms: Terms, weights: dict[str, float]) -> Array:
+    weighed: Array = np.array(list(weights.values())) @ np.array([terms[name] for name in weights])
+    return weighed

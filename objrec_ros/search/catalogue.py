@@ -5,17 +5,20 @@ from __future__ import annotations
 import copy
 from collections.abc import Callable, Iterable
 from functools import lru_cache
+from itertools import islice
 
 import numpy as np
 
 from objrec_ros.arrays import Array
 from objrec_ros.features.vocabulary import vocabulary
+from objrec_ros.model.template import TEMPLATE
 from objrec_ros.model.view import View, ViewKeys
 from objrec_ros.search.index import Index
 from objrec_ros.search.records import concatenate
 from objrec_ros.search.shelf import Shelf
 
 _VIEWS_KEPT = 512
+_BATCH = 1000  # views indexed at a time: all at once would double the peak of memory
 _SLOT = np.dtype([("key", "i8"), ("object", "i8"), ("plain", "?")])
 
 
@@ -30,9 +33,10 @@ class Catalogue:
         self.slots = np.empty(0, _SLOT)
         self.alive = np.empty(0, bool)
         self.indexes = tuple(Index.empty(vocabulary(kind)) for kind in ("keypoints", "keypoints"))
+        self.templates = np.empty(0, TEMPLATE)  # of the plain slots, in order
         self.numbers: dict[str, int] = {}  # of every object that there has been
         self.names: list[str] = []
-        self.object_count = 0
+        self.object_count = self.plain_count = 0  # objects, and plain views
         self._cells: dict[int, tuple[Array, ...]] = {}  # of each view's keys in each index
         self._shelf = [Shelf()]  # shared by all snapshots
 
@@ -67,12 +71,15 @@ class Catalogue:
         for key in remove:
             new.alive[self.slot_of(key)] = False
             new.indexes = tuple(map(Index.removed, new.indexes, new._cells.pop(key)))
-        new._add(list(add))
+        views = iter(add)
+        while batch := list(islice(views, _BATCH)):
+            new._add(batch)
         new.object_count = np.count_nonzero(np.bincount(new.slots["object"][new.alive]))
+        new.plain_count = np.count_nonzero(new.slots["plain"] & new.alive)
         return new
 
     def _add(self, views: list[tuple[int, str, ViewKeys | View]]) -> None:
-        slots, listed = [], []
+        slots, listed, templates = [], [], [self.templates]
         for key, name, view in views:
             if name not in self.numbers:
                 self.numbers[name] = len(self.names)
@@ -81,9 +88,10 @@ class Catalogue:
                 self.shelf().put(key, view)
             keys = view.keys if isinstance(view, View) else view
             slots.append((key, self.numbers[name], keys.plain))
+            templates.append(keys.template)
             listed.append((keys.keypoints, keys.groupings))
             self._cells[key] = tuple(kind["cell"].copy() for kind in listed[-1])
-        first = len(self.slots)
+        first, self.templates = len(self.slots), concatenate(templates)
         self.slots = np.concatenate([self.slots, np.array(slots, _SLOT)])
         self.alive = np.concatenate([self.alive, np.ones(len(slots), bool)])
         if views:

@@ -9,14 +9,15 @@ import numpy as np
 from objrec_ros.arrays import Array
 from objrec_ros.features.colour import clamped
 from objrec_ros.kernel import kernel
-from objrec_ros.search.records import FOUND, KINDS, OUTSIDE, Record
+from objrec_ros.model.view import ALONG_A_LINE, LINES
+from objrec_ros.search.records import EDGES, FOUND, KINDS, OUTSIDE
 
 _CELL = 4  # pixels
 _REACH = (0.1, 0.1, 0.17, 0.12, 0.05, 0.15)  # by kind: units round a found feature that it explains
 NOBODY = -1
 
 # A tally has a row for each kind of feature, and these columns. Hidden features count in the last alone.
-FOR, AGAINST, FINDS, LOOKS, ALL = range(5)
+FOR, AGAINST, MISFIT, FINDS, LOOKS, ALL = range(6)
 
 
 def no_claims(shape: tuple[int, ...]) -> Array:
@@ -25,9 +26,9 @@ def no_claims(shape: tuple[int, ...]) -> Array:
 
 
 def tally(hypotheses: Array, which: Array, probes: Array, claims: Array) -> Array:
-    """(len(which), kinds, 5): the evidence of these hypotheses, less what lies where another has a claim."""
+    """(len(which), kinds, 6): the evidence of these hypotheses, less what lies where another has a claim."""
     tallies = np.zeros((len(which), len(KINDS), ALL + 1))
-    _tally(hypotheses, which, probes, claims, tallies)
+    _tally(hypotheses, which, probes, claims, np.empty(LINES), tallies)
     return tallies
 
 
@@ -37,19 +38,10 @@ def claimant(claims: Array, x: float, y: float) -> int:
 
 
 @kernel
-def size_of(hypothesis: Record) -> float:
-    """Pixels per unit at the view's origin."""
-    m = hypothesis.placement
-    a, b = m[0, 0] - m[0, 2] * m[2, 0], m[0, 1] - m[0, 2] * m[2, 1]
-    c, d = m[1, 0] - m[1, 2] * m[2, 0], m[1, 1] - m[1, 2] * m[2, 1]
-    return math.sqrt(abs(a * d - b * c))
-
-
-@kernel
 def claim(hypotheses: Array, index: int, probes: Array, claims: Array) -> None:
     """Mark what is still free round the features that a hypothesis found. Its hidden parts stay free."""
     hypothesis, (height, width) = hypotheses[index], claims.shape
-    size = size_of(hypothesis) / _CELL
+    size = hypothesis.size / _CELL
     for probe in probes[hypothesis.probes[0] : hypothesis.probes[1]]:
         if probe.state == FOUND and probe.ratio > 0:
             x, y, reach = probe.x / _CELL, probe.y / _CELL, _REACH[probe.kind] * size
@@ -61,13 +53,23 @@ def claim(hypotheses: Array, index: int, probes: Array, claims: Array) -> None:
 
 
 @kernel
-def _tally(hypotheses: Array, which: Array, probes: Array, claims: Array, tallies: Array) -> None:
+def _tally(
+    hypotheses: Array, which: Array, probes: Array, claims: Array, lines: Array, tallies: Array
+) -> None:
     for n in range(len(which)):
         hypothesis = hypotheses[which[n]]
+        lines[:] = 0
         for probe in probes[hypothesis.probes[0] : hypothesis.probes[1]]:
             row, owner = tallies[n, probe.kind], claimant(claims, np.float64(probe.x), np.float64(probe.y))
             row[ALL] += 1
             if probe.state != OUTSIDE and (owner == NOBODY or owner == which[n]):
-                row[FOR if probe.ratio > 0 else AGAINST] += probe.ratio
+                if probe.kind == EDGES:
+                    lines[probe.line] += probe.ratio
+                else:
+                    row[FOR if probe.ratio > 0 else AGAINST] += probe.ratio
+                row[MISFIT] += probe.misfit
                 row[FINDS] += probe.state == FOUND
                 row[LOOKS] += 1
+        for length in lines:
+            if length > 0:
+                tallies[n, EDGES, FOR] += length**ALONG_A_LINE

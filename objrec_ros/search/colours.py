@@ -9,79 +9,103 @@ import numpy as np
 from objrec_ros.arrays import Array
 from objrec_ros.features.colour import colour_at
 from objrec_ros.kernel import kernel
+from objrec_ros.model.view import LAYER_SIZES, RING
 from objrec_ros.search.filter import Filter, predict, scale_of
-from objrec_ros.search.records import FOUND, MISSED, OUTSIDE
+from objrec_ros.search.records import FOUND, MISSED, OUTSIDE, Record
 
-SAMPLES = 64  # of the whole image: the background density is a sum of kernels round them
-_NOISE = (0.25, 0.07, 0.09)  # brightness, redness, blueness
-_LIGHT = (0.6, 0.15, 0.25)  # how far exposure and white balance move them
-_UNSEEN = 0.004  # background density of a colour that no sample has
+_NOISE = (0.4, 0.12, 0.15)  # brightness, redness, blueness
+_LIGHT = (0.4, 0.1, 0.15)  # how far exposure and white balance move those of a grey
+_UNSEEN, _UNSEEN_GREY = 0.015, 0.1  # background density of a colour that is nowhere round the object
+
+COLOURING = np.dtype(
+    [
+        ("seen", "f4", (3, LAYER_SIZES[-1])),
+        ("around", "f4", (3, RING)),
+        ("light", "f4", 3),  # what the scene's light adds to the taught colours
+        ("chroma", "f4"),  # 1, or 0 if either picture is grey
+    ]
+)
 
 
 @kernel
-def likeness(a: float, b: float, c: float) -> float:
+def _likeness(a: float, b: float, c: float) -> float:
     """The kernel of both densities: 1 for no difference, with Student's heavy tails."""
     f4 = np.float32
-    squared = (
-        (f4(a) * f4(1 / _NOISE[0])) ** 2 + (f4(b) * f4(1 / _NOISE[1])) ** 2 + (f4(c) * f4(1 / _NOISE[2])) ** 2
-    )
+    squared = (a * f4(1 / _NOISE[0])) ** 2 + (b * f4(1 / _NOISE[1])) ** 2 + (c * f4(1 / _NOISE[2])) ** 2
     root = f4(1) / (f4(1) + squared * f4(1 / 5))
     return root * root * root
 
 
 @kernel
-def _change_of_light(features: Array, probes: Array, chroma: float) -> tuple[float, float, float]:
-    """The shift of all three channels that most samples agree on, held near none."""
-    a = b = c = 0.0
-    for width in (2.5, 1.5, 1.0):
-        total = sum_a = sum_b = sum_c = 0.0
+def looks_like(colouring: Record, seen: tuple[float, float, float], taught: Record) -> float:
+    """From 0 to 1: how like a colour feature `seen` is, in the scene's light."""
+    light, own, chroma = colouring.light, taught.attributes, colouring.chroma
+    return _likeness(
+        seen[0] - own[0] - light[0],
+        chroma * (seen[1] - own[1] - light[1]),
+        chroma * (seen[2] - own[2] - light[2]),
+    )
+
+
+@kernel
+def _fit_light(features: Array, probes: Array, colouring: Record) -> float:
+    """Find the shift of all three channels that most samples agree on. Return how unusual it is."""
+    f4, seen, chroma = np.float32, colouring.seen, colouring.chroma
+    a = b = c = saturation = f4(0)
+    for sharpness in (f4(0.65), f4(1.1), f4(1.6)):
+        total = sum_a = sum_b = sum_c = saturation = f4(0)
         for i in range(len(features)):
-            if probes[i].state != OUTSIDE:
-                seen, taught = probes[i].measures, features[i].attributes
-                da, db, dc = (
-                    seen[0] - taught[0],
-                    chroma * (seen[1] - taught[1]),
-                    chroma * (seen[2] - taught[2]),
-                )
-                weight = likeness((da - a) / width, (db - b) / width, (dc - c) / width)
-                total, sum_a, sum_b, sum_c = (
-                    total + weight,
-                    sum_a + weight * da,
-                    sum_b + weight * db,
-                    sum_c + weight * dc,
-                )
-        total += 1e-3 + 0.02 * total
-        a, b, c = sum_a / total, sum_b / total, sum_c / total
-    return a, b, c
+            taught = features[i].attributes
+            da, db, dc = (
+                seen[0, i] - taught[0],
+                chroma * (seen[1, i] - taught[1]),
+                chroma * (seen[2, i] - taught[2]),
+            )
+            weight = _likeness((da - a) * sharpness, (db - b) * sharpness, (dc - c) * sharpness) * f4(
+                probes[i].state != OUTSIDE
+            )
+            total, sum_a, sum_b, sum_c = (
+                total + weight,
+                sum_a + weight * da,
+                sum_b + weight * db,
+                sum_c + weight * dc,
+            )
+            saturation += abs(taught[1]) + abs(taught[2])
+        a, b, c = sum_a / (total + f4(1e-3)), sum_b / (total + f4(1e-3)), sum_c / (total + f4(1e-3))
+    colouring.light[0], colouring.light[1], colouring.light[2] = a, b, c
+    slack = 1 + 1.5 * saturation / max(len(features), 1)  # cameras differ most on strong colours
+    return math.log1p((a / _LIGHT[0]) ** 2 + ((b / _LIGHT[1]) ** 2 + (c / _LIGHT[2]) ** 2) / slack**2)
 
 
 @kernel
 def probe_colours(
-    f: Filter, features: Array, picture: Array, background: Array, coloured: bool, probes: Array
+    f: Filter, view: Record, features: Array, picture: Array, colouring: Record, probes: Array
 ) -> None:
-    """`background` is (3, SAMPLES). Unless `coloured`, brightness alone counts."""
-    height, width, _ = picture.shape
-    chroma = 1.0 if coloured else 0.0
+    """Leaves the fitted light in `colouring`."""
+    (height, width, _), seen, around, chroma = (
+        picture.shape,
+        colouring.seen,
+        colouring.around,
+        colouring.chroma,
+    )
+    reach = 0.025 * scale_of(predict(f, 0.0, 0.0)[2])
+    for k in range(RING):
+        x, y, _ = predict(f, view.ring[k, 0], view.ring[k, 1])
+        around[0, k], around[1, k], around[2, k] = colour_at(picture, x, y, reach)
     for i in range(len(features)):
-        x, y, axes = predict(f, np.float64(features[i].x), np.float64(features[i].y))
-        probe = probes[i]
-        probe.x, probe.y, probe.ratio = x, y, 0.0
-        probe.state = MISSED if 0 <= x < width and 0 <= y < height else OUTSIDE
-        probe.measures[0], probe.measures[1], probe.measures[2] = colour_at(
-            picture, x, y, 0.025 * scale_of(axes)
-        )
-    a, b, c = _change_of_light(features, probes, chroma)
-    unusual = 0.5 * ((a / _LIGHT[0]) ** 2 + (b / _LIGHT[1]) ** 2 + (c / _LIGHT[2]) ** 2)
+        x, y, _ = predict(f, np.float64(features[i].x), np.float64(features[i].y))
+        probes[i].x, probes[i].y = x, y
+        probes[i].state = MISSED if 0 <= x < width and 0 <= y < height else OUTSIDE
+        seen[0, i], seen[1, i], seen[2, i] = colour_at(picture, x, y, reach)
+    unusual = _fit_light(features, probes, colouring)
     for i in range(len(features)):
-        probe, seen, taught, chance = probes[i], probes[i].measures, features[i].attributes, np.float32(0)
-        if probe.state == OUTSIDE:
-            continue
-        for k in range(SAMPLES):
-            redder, bluer = seen[1] - background[1, k], seen[2] - background[2, k]
-            chance += likeness(np.float64(seen[0] - background[0, k]), chroma * redder, chroma * bluer)
-        fit = likeness(
-            seen[0] - taught[0] - a, chroma * (seen[1] - taught[1]) - b, chroma * (seen[2] - taught[2]) - c
+        probe, (a, b, c), chance = probes[i], (seen[0, i], seen[1, i], seen[2, i]), np.float32(0)
+        for k in range(RING):
+            chance += _likeness(a - around[0, k], chroma * (b - around[1, k]), chroma * (c - around[2, k]))
+        fit, presence = looks_like(colouring, (a, b, c), features[i]), features[i].presence
+        probe.ratio = math.log(
+            presence * fit / (chance / RING + (_UNSEEN if chroma else _UNSEEN_GREY)) + 1 - presence
         )
-        ratio = fit * math.exp(-unusual) / (chance / SAMPLES + (_UNSEEN if coloured else 0.1))
-        probe.ratio = math.log(features[i].presence * ratio + 1 - features[i].presence)
-        probe.state = FOUND if fit > 0.2 else MISSED
+        probe.misfit = unusual
+        if probe.state == MISSED and fit > 0.4:
+            probe.state = FOUND

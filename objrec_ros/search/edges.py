@@ -7,41 +7,47 @@ import math
 import numpy as np
 
 from objrec_ros.arrays import Array
+from objrec_ros.features.colour import colour_at
 from objrec_ros.features.descriptors import direction_in_turns
 from objrec_ros.features.edges import CELL, DIRECTIONS, Edges
 from objrec_ros.kernel import kernel
-from objrec_ros.search.filter import Filter, measure_point, predict
+from objrec_ros.model.densities import PRESENCE
+from objrec_ros.model.view import EDGE_LAYER, INNER_EDGE
+from objrec_ros.search.colours import looks_like
+from objrec_ros.search.filter import Filter, measure_point, predict, scale_of
 from objrec_ros.search.records import FOUND, MISSED, OUTSIDE, Record
 
-_MAX_KINK = 14  # 256ths of a turn between the predicted edge and one that counts
+_MAX_KINK, _KINK = 14, 6.5  # 256ths of a turn between the predicted edge and the found one: most, and usual
 _STEP = 0.7  # pixels along the normal: less misses no diagonal edge
+_LAST_REACH = 2.2  # pixels
+_FLIPPED = 0.3  # what an inner edge of the wrong contrast counts for; an outline's follows the backdrop
+_SIDE = 0.06  # units from the outline to where its two sides are sampled
 
 
 @kernel
-def seek_edge(f: Filter, feature: Record, edges: Edges, level: Record, reach: float, probe: Record) -> None:
-    """Find the nearest such edge within `reach` pixels of the level.
+def _seek_edge(
+    f: Filter, feature: Record, edges: Edges, level: Record, reach: float, probe: Record
+) -> tuple[float, int, int, float]:
+    """Find the nearest such edge within `reach` pixels of the level, and leave the normal in `whitening`.
 
-    Measures: its offset in those pixels, its kink in 256ths of a turn (128 more if the contrast is
+    Return its offset in those pixels, its kink in 256ths of a turn (128 more if the contrast is
     flipped), its strength, and the density of such edges round here.
     """
     x, y, (a, b, c, d) = predict(f, np.float64(feature.x), np.float64(feature.y))
-    probe.x, probe.y, probe.ratio, probe.state = x, y, 0.0, OUTSIDE
-    u, v = (x + 0.5) / level.step, (y + 0.5) / level.step
-    if not (reach + 1 < u < level.width - reach - 1 and reach + 1 < v < level.height - reach - 1):
-        return
-    nx, ny = (
-        d * feature.attributes[0] - c * feature.attributes[1],
-        a * feature.attributes[1] - b * feature.attributes[0],
-    )
-    length = math.sqrt(nx * nx + ny * ny)
-    if not 0 < length < np.inf:
-        return
+    probe.x, probe.y, probe.state = x, y, OUTSIDE
+    u, v, normal = (x + 0.5) / level.step, (y + 0.5) / level.step, feature.attributes
+    nx, ny = d * normal[0] - c * normal[1], a * normal[1] - b * normal[0]
+    length, rim = math.sqrt(nx * nx + ny * ny), reach + 1
+    if not (rim < u < level.width - rim and rim < v < level.height - rim and 0 < length < np.inf):
+        return 0.0, 0, 0, 0.0
     nx, ny = nx / length, ny / length
     direction = int(256 * direction_in_turns(np.float32(nx), np.float32(ny)) + 0.5)
     cell = level.cells + int(v) // CELL * (level.width // CELL + 1) + int(u) // CELL
-    measures, edgels = probe.measures, edges.edgels[level.start :]
-    probe.state, measures[3] = MISSED, edges.density[cell, (direction + 8) // 16 % DIRECTIONS]
-    probe.whitening[0], probe.whitening[1], probe.whitening[2], probe.whitening[3] = nx, ny, 0.0, 0.0
+    edgels, density = (
+        edges.edgels[level.start :],
+        np.float64(edges.density[cell, (direction + 8) // 16 % DIRECTIONS]),
+    )
+    probe.state, probe.whitening[0], probe.whitening[1] = MISSED, nx, ny
     for k in range(2 * int(reach / _STEP) + 1):
         along = (k + 1) // 2 * (_STEP if k & 1 else -_STEP)
         column, row = int(u + nx * along), int(v + ny * along)
@@ -52,44 +58,71 @@ def seek_edge(f: Filter, feature: Record, edges: Edges, level: Record, reach: fl
                 (column + 0.5 - u) * nx + (row + 0.5 - v) * ny + edgel.offset / (128 if kink < 128 else -128)
             )
             probe.x, probe.y, probe.state = x + nx * offset * level.step, y + ny * offset * level.step, FOUND
-            measures[0], measures[1], measures[2] = offset, kink - _MAX_KINK, edgel.strength
-            return
+            return offset, kink - _MAX_KINK, np.int64(edgel.strength), density
+    return 0.0, 0, 0, density
 
 
 @kernel
 def measure_edges(
     f: Filter, features: Array, edges: Edges, level: Record, reach: float, stride: int, probe: Record
-) -> None:
-    """One row for every `stride`th point that finds an edge; far and faint ones count for less."""
+) -> float:
+    """One row for every `stride`th point that finds an edge; far and faint ones count for less.
+
+    Return the share of the points that found a near, clear one.
+    """
+    f8, found = np.float64, 0.0
     for i in range(0, len(features), stride):
         feature = features[i]
-        seek_edge(f, feature, edges, level, reach, probe)
+        offset, _, strength, _ = _seek_edge(f, feature, edges, level, reach, probe)
         if probe.state == FOUND:
-            clear = min(probe.measures[2] / min(feature.attributes[3], 30.0), 1.0)
-            weight = math.sqrt(stride * clear / (1 + (2.5 * probe.measures[0] / reach) ** 2)) / (
-                1.5 * level.step
-            )
+            trust = min(strength / min(feature.attributes[3], 30.0), 1.0) / (1 + (2.5 * offset / reach) ** 2)
+            weight, found = math.sqrt(stride * trust) / (1.5 * level.step), found + trust
             wx, wy = probe.whitening[0] * weight, probe.whitening[1] * weight
-            measure_point(
-                f,
-                np.float64(feature.x),
-                np.float64(feature.y),
-                np.float64(probe.x),
-                np.float64(probe.y),
-                wx,
-                wy,
-            )
+            measure_point(f, f8(feature.x), f8(feature.y), f8(probe.x), f8(probe.y), wx, wy)
+    return found * stride / max(len(features), 1)
 
 
 @kernel
-def probe_edges(f: Filter, features: Array, edges: Edges, level: Record, probes: Array) -> None:
+def probe_edges(
+    f: Filter,
+    features: Array,
+    colours: Array,
+    edges: Edges,
+    level: Record,
+    picture: Array,
+    colouring: Record,
+    probes: Array,
+) -> None:
+    """`ratio` is the length of edge that was found, less where chance would have given it.
+
+    An outline must have the object's colour on its inside and not on its outside. A missing edge
+    counts against the object where its colour shows that nothing hides it.
+    """
+    size = scale_of(predict(f, 0.0, 0.0)[2])
     for i in range(len(features)):
-        probe = probes[i]
-        seek_edge(f, features[i], edges, level, 2.2, probe)
-        if probe.state != OUTSIDE:
-            chance = min(max(3 * probe.measures[3], 0.06), 0.6)
-            presence = features[i].presence
-            found = probe.state == FOUND and abs(probe.measures[0]) < 1.5
-            probe.ratio = math.log(presence / chance if found else (1 - presence) / (1 - chance))
-            for k in range(2):
-                probe.whitening[k] /= 0.7 * level.step
+        feature, probe, contrast = features[i], probes[i], features[i].attributes[3]
+        offset, kink, strength, density = _seek_edge(f, feature, edges, level, _LAST_REACH, probe)
+        probe.ratio, probe.misfit, probe.line = 0.0, 0.0, feature.line
+        if probe.state == OUTSIDE:
+            continue
+        flipped, variance = kink > 64, 0.7 + feature.variance * (size / level.step) ** 2
+        fit = math.exp(-0.5 * (offset**2 / variance + ((kink - 128 * flipped) / _KINK) ** 2))
+        fit *= strength**2 / (strength**2 + min(0.3 * contrast, 12.0) ** 2)
+        nx, ny, steady = probe.whitening[0], probe.whitening[1], feature.presence / PRESENCE[EDGE_LAYER]
+        if feature.silhouette:
+            dx, dy, colour = _SIDE * size * nx, _SIDE * size * ny, colours[feature.beside]
+            inside = looks_like(colouring, colour_at(picture, probe.x - dx, probe.y - dy, 0.5), colour)
+            outside = looks_like(colouring, colour_at(picture, probe.x + dx, probe.y + dy, 0.5), colour)
+            worth, probe.misfit = 0.15 + 0.85 * inside * (1 - outside), steady * (1 - fit) * inside
+        else:
+            worth = INNER_EDGE * (_FLIPPED if flipped else 1.0)
+            probe.misfit = steady * (0.3 * (1 - fit) + fit * abs(math.log((strength + 5) / (contrast + 5))))
+        probe.ratio = steady * feature.attributes[2] * fit * worth * (1 - min(3 * density, 0.7))
+        weight = 1 / (0.7 * level.step)
+        probe.whitening[0], probe.whitening[1], probe.whitening[2], probe.whitening[3] = (
+            nx * weight,
+            ny * weight,
+            0.0,
+            0.0,
+        )
+        probe.state = FOUND if fit > 0.25 else MISSED

@@ -18,12 +18,14 @@ from objrec_ros.search.pairs import believe, find_pairs
 from objrec_ros.search.records import HYPOTHESIS, KEYPOINTS, PAIR, PATCHES, PROBE, concatenate
 from objrec_ros.search.scene import scene_of
 from objrec_ros.search.seeds import SeedQueue, seeds_at
+from objrec_ros.search.sweep import sweep
 from objrec_ros.workers import chunks
 
 _ROUNDS = (16, 64, 96)  # seeds; what one round explains, the next need not try
 _MORE_ROUNDS = 4  # of the last size, for as long as each finds something
 _CERTAIN = 30.0  # patch evidence from which a hypothesis explains its seeds
 _BLOBS_PER_JOB = 300
+SWEPT = [60]
 _NO_PAIRS = np.empty(0, PAIR)
 
 
@@ -60,6 +62,21 @@ class Hypotheses:
             queue.spend(self.probes[before:])
             if n + 1 >= len(_ROUNDS) and not certain:
                 break
+        plain = np.flatnonzero(self.catalogue.slots["plain"])
+        if wanted[plain].any():
+            self._align(self._swept_seeds(plain[wanted[plain]], self.catalogue.templates[wanted[plain]]))
+
+    def _swept_seeds(self, slots: Array, templates: Array) -> Array:
+        peaks = sweep(self.frame, templates, scene_of(self.frame, True).coloured)
+        objects = self.catalogue.slots["object"][slots[peaks["template"]]]
+        order = np.lexsort((-peaks["score"], objects))
+        rank = np.arange(len(order)) - np.searchsorted(objects[order], objects[order])
+        peaks = peaks[order[rank < SWEPT[0]]]
+        placements = np.zeros((len(peaks), 3, 3))
+        cos, sin = peaks["size"] * np.cos(peaks["turn"]), peaks["size"] * np.sin(peaks["turn"])
+        placements.reshape(-1, 9)[:, [0, 1, 2, 3, 4, 5]] = np.c_[cos, -sin, peaks["x"], sin, cos, peaks["y"]]
+        placements[:, 2, 2] = 1
+        return seeds_at(slots[peaks["template"]], placements, 0.1, peaks["score"])
 
     def _keypoint_pairs(self) -> Array:
         frame, index, blobs = self.frame, self.catalogue.indexes[KEYPOINTS], self.frame.blobs

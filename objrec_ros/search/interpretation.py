@@ -70,14 +70,25 @@ class Interpretation:
         for verdict, counted, log_odds in zip(verdicts, tallies, odds.tolist()):
             verdict.tally, verdict.log_odds = counted, log_odds
 
-    def _weigh(self, which: Array) -> tuple[Array, Array]:
-        found = self._found
+    def terms(self, which: Array) -> tuple[Array, calibration.Terms, dict[str, Array]]:
+        """The tallies, terms and priors of these hypotheses, given what has been accepted so far."""
+        found, catalogue = self._found, self._found.catalogue
         records, tallies = found.records[which], tally(found.records, which, found.probes, self._claims)
-        terms = calibration.terms_of(tallies, records, found.shelf.stock.views[records["row"]])
-        odds = calibration.log_odds(terms, max(found.catalogue.object_count, 1))
+        views = found.shelf.stock.views.take(records["row"])
+        terms = calibration.terms_of(tallies, records["size"] * found.frame.to_image[0, 0], views)
+        return (
+            tallies,
+            terms,
+            calibration.priors(terms, views["plain"], catalogue.object_count, catalogue.plain_count),
+        )
+
+    def _weigh(self, which: Array) -> tuple[Array, Array]:
+        tallies, terms, priors = self.terms(which)
+        found, odds = self._found, calibration.log_odds(terms, priors)
         if self._milieu.resemblance:
             odds -= [
-                self._milieu.resemblance.get(found.catalogue.name_of(slot), 0) for slot in records["slot"]
+                self._milieu.resemblance.get(found.catalogue.name_of(slot), 0)
+                for slot in found.records["slot"][which]
             ]
         return tallies, odds
 

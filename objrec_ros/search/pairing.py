@@ -47,7 +47,7 @@ def pair_detected(f: Filter, seed: Record, pairs: Array, queue: Record, probes: 
 def _branch(
     f: Filter, seed: Record, pairs: Array, queue: Record, refused: int, probes: Array
 ) -> tuple[int, float, int, float]:
-    """The number and quality of pairings; the first forced choice, and the most that refusing it could give."""
+    """Return the count and quality, the first forced choice, and the most that refusing it could give."""
     start(f, seed.placement[:], _NEAR_SEED)
     quality = np.float64(pairs[seed.pair].rating)
     _adopt(f, pairs, seed.pair, quality, probes[0])
@@ -83,6 +83,7 @@ def _adopt(f: Filter, pairs: Array, index: int, rating: float, probe: Record) ->
     weight = 1 / (_VECTOR_ERROR[pair.kind] * math.sqrt(u * u + v * v))
     measure_vector(f, f8(pair.taught[2]), f8(pair.taught[4]), u, v, weight)
     absorb(f)
+    probe.misfit = 0.0
     probe.kind, probe.state, probe.feature, probe.x, probe.y, probe.ratio = (
         pair.kind,
         FOUND,

@@ -96,7 +96,7 @@ def probe_patch(
     x, y, axes = predict(f, np.float64(feature.x), np.float64(feature.y))
     a, b, c, d = axes[0] * cell, axes[1] * cell, axes[2] * cell, axes[3] * cell
     size = scale_of(axes) * cell
-    probe.x, probe.y, probe.ratio, probe.state = x, y, 0.0, OUTSIDE
+    probe.x, probe.y, probe.ratio, probe.misfit, probe.state = x, y, 0.0, 0.0, OUTSIDE
     if not (
         2 * size < x < space.levels[0].width - 2 * size and 2 * size < y < space.levels[0].height - 2 * size
     ):
@@ -113,7 +113,6 @@ def probe_patch(
     ratio -= 2 * math.log(1 + misfit / 4) + 0.7 * math.log(min(variance, 6.0) / 0.3)
     probe.ratio = math.log(feature.presence * math.exp(ratio) + 1 - feature.presence)
     probe.state = FOUND if ratio > 0.5 else MISSED
-    probe.measures[0], probe.measures[1], probe.measures[2], probe.measures[3] = correlation, u, v, variance
     if probe.state == FOUND:
         probe.x, probe.y = x + a * u + b * v, y + c * u + d * v
         # A sharp, high peak is a precise one. This is the Cholesky factor of its information, in pixels.

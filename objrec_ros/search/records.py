@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from objrec_ros.arrays import Array
-from objrec_ros.model.view import LAYER_SIZES, LAYERS
+from objrec_ros.model.view import LAYER_SIZES, LAYERS, RING
 
 Record = Any  # one element of an array of these types
 
@@ -52,8 +52,9 @@ PROBE = np.dtype(
         ("x", "f4"),  # where it was found, or else predicted
         ("y", "f4"),
         ("ratio", "f4"),  # log likelihood ratio, object against clutter
+        ("misfit", "f4"),  # what speaks against it apart from that: missing edges, strange light
         ("whitening", "f4", 4),  # row-major; see Pairings
-        ("measures", "f4", 4),  # what the ratio was computed from
+        ("line", "i4"),  # an edge point's
     ]
 )
 OUTSIDE, MISSED, FOUND = range(3)
@@ -66,6 +67,7 @@ HYPOTHESIS = np.dtype(
         ("slot", "i8"),
         ("row", "i8"),
         ("belief", "f8"),  # its seed's
+        ("size", "f8"),  # the image's pixels per unit, at the view's origin
         ("probes", "i8", 2),  # a range
         ("placement", "f8", (3, 3)),
     ]
@@ -78,6 +80,8 @@ SHELVED = np.dtype(
         ("patches", "i8"),  # row of the first feature's pixels
         ("resolution", "f8"),  # pixels per unit as taught
         ("reach", "f8"),  # units from the origin to the farthest point of the outline
+        ("richness", "f8"),
+        ("ring", "f8", (RING, 2)),
         ("plain", "?"),
         ("coloured", "?"),
     ],

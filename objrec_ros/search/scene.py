@@ -11,20 +11,18 @@ from objrec_ros.features.colour import colours_at, is_coloured, with_channels
 from objrec_ros.features.edges import NO_EDGES, Edges
 from objrec_ros.features.frame import Frame
 from objrec_ros.features.scale_space import ScaleSpace
-from objrec_ros.search.colours import SAMPLES
 
-_GRID = (np.indices((8, SAMPLES // 8)).reshape(2, -1).T + 0.5) / (8, SAMPLES // 8)
+_GRID = (np.indices((8, 8)).reshape(2, -1).T + 0.5) / (8, 8)
 
 
 class Scene(NamedTuple):
     space: ScaleSpace
     edges: Edges
     picture: Array  # (H, W, 1 or 3)
-    background: Array  # (3, SAMPLES) colours from all over it
     coloured: bool
 
 
 def scene_of(frame: Frame, with_edges: bool) -> Scene:
     colours = colours_at(frame.picture, _GRID * frame.picture.shape[1::-1], 1)
     edges = frame.edges if with_edges else NO_EDGES
-    return Scene(frame.space, edges, with_channels(frame.picture), colours.T.copy(), is_coloured(colours))
+    return Scene(frame.space, edges, with_channels(frame.picture), is_coloured(colours))

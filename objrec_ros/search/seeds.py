@@ -9,7 +9,7 @@ from objrec_ros.kernel import kernel
 from objrec_ros.search.claims import NOBODY, claimant
 from objrec_ros.search.records import FOUND, GROUPINGS, SEED, Record
 
-_RIVAL_BELIEF = 0.35  # of an accepted hypothesis's, for another view to be tried in its place
+_RIVAL_BELIEF = 0.15  # of an accepted hypothesis's, for another view to be tried in its place
 
 
 def seeds_at(slots: Array, placements: Array, spreads: Array | float, beliefs: Array | float) -> Array:

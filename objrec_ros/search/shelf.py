@@ -52,6 +52,8 @@ class Shelf:
                         patches,
                         view.resolution,
                         view.reach,
+                        view.richness,
+                        view.ring,
                         view.keys.plain,
                         view.coloured,
                     )

@@ -15,6 +15,7 @@ from objrec_ros.kernel import cache_folder
 from objrec_ros.model.canvas import own_coordinates
 from objrec_ros.model.description import describe_example
 from objrec_ros.model.example import Example
+from objrec_ros.search import second_look
 from objrec_ros.search.catalogue import Catalogue
 from objrec_ros.search.search import search
 from objrec_ros.workers import CALLER
@@ -27,7 +28,9 @@ _done: set[Callable[[], object]] = set()
 def warm_up(*more: Callable[[], object]) -> None:
     """Run a small search and each of `more`, once in a process."""
     with _lock:
-        exercises = [exercise for exercise in (_search_once, *more) if exercise not in _done]
+        exercises = [
+            exercise for exercise in (_search_once, second_look.exercise, *more) if exercise not in _done
+        ]
         if not exercises:
             return
         if not _done and not any(cache_folder().glob("*/alignment.*.nbc")):

@@ -1,0 +1,96 @@
+#!/usr/bin/env python3
+"""Fit the weights that turn match quality into a probability.
+
+Every second scene of each set is searched once. Then, in turn, the hypotheses are interpreted with
+the present weights, and the weights are fitted to whether the best of each place was right.
+"""
+
+import json
+from types import SimpleNamespace
+
+import cv2
+import fitting
+import numpy as np
+import score
+from scipy.optimize import minimize
+from scipy.special import expit
+
+from objrec_ros import fitted
+from objrec_ros.features.frame import Frame
+from objrec_ros.model.milieu import Milieu
+from objrec_ros.search.hypotheses import Hypotheses
+from objrec_ros.search.interpretation import Interpretation
+
+SETS = ["clutter", "empty", "groceries", "kitchen", "kitchen-turned", "kitchen-views", "toys", "linemod"]
+ROUTES = {
+    "texture": ["constant", "keypoints", "patches", "detail", "patch_mean", "colour_mean", "light"],
+    "shape": ["constant", "keypoints", "patches", "edges", "edge_misfit", "richness", "colour_mean", "light"],
+}
+FLOOR = -7.0
+
+
+def searched(folder, every):
+    """Yield each scene with its hypotheses."""
+    truth = json.loads((folder / "truth.json").read_text())
+    recognizer, make_camera = score.open_system("objrec")
+    score.teach(
+        recognizer,
+        make_camera,
+        folder,
+        [{k: e[k] for k in ("name", "image", "mask") if k in e} for e in truth["train"]],
+    )
+    for scene in truth["scenes"][::every]:
+        frame = Frame(cv2.imread(str(folder / scene["image"])), recognizer.workers)
+        hypotheses = Hypotheses(frame, recognizer.catalogue)
+        hypotheses.seek(None)
+        hypotheses.frame = SimpleNamespace(
+            picture=frame.picture, to_image=frame.to_image
+        )  # frees the pyramids
+        yield scene | {"top": truth["judge"] == "top"}, hypotheses
+
+
+def judged(scene, hypotheses):
+    """Terms and priors of the best hypothesis of each place, and whether each is right."""
+    interpretation = Interpretation(hypotheses, Milieu())
+    verdicts = list(score.judge(interpretation.places(FLOOR), scene, scene["top"]))
+    _, terms, priors = interpretation.terms(np.array([verdict.index for verdict, _ in verdicts], np.int64))
+    return terms, priors, np.array([label is not None for _, label in verdicts], bool)
+
+
+def fit(samples, routes=ROUTES):
+    """Maximum likelihood, with a weak ridge."""
+    terms, priors = ({k: np.concatenate([s[i][k] for s in samples]) for k in samples[0][i]} for i in (0, 1))
+    right = np.concatenate([sample[2] for sample in samples])
+    columns = [np.column_stack([terms[name] for name in names]) for names in routes.values()]
+    ridge = np.concatenate([0.1 * matrix.var(0) for matrix in columns])
+
+    def loss(weights):
+        parts = np.split(weights, [columns[0].shape[1]])
+        logits = [matrix @ part + priors[route] for matrix, part, route in zip(columns, parts, routes)]
+        total = np.logaddexp(*logits)
+        slopes = [
+            (expit(total) - right) * np.exp(logit - total) @ matrix for logit, matrix in zip(logits, columns)
+        ]
+        value = np.sum(np.logaddexp(0, total) - right * total) + ridge @ weights**2
+        return value, np.concatenate(slopes) + 2 * ridge * weights
+
+    present = fitted.numbers("calibration")
+    start = [present[route].get(name, 0.0) for route, names in routes.items() for name in names]
+    best = minimize(loss, start, jac=True, method="BFGS")
+    print(f"{len(right)} places, {right.sum()} right, loss {best.fun:.0f}")
+    weights = iter(best.x)
+    return {route: {name: next(weights) for name in names} for route, names in routes.items()}
+
+
+def main():
+    parser = fitting.parser(__doc__)
+    parser.add_argument("--sets", nargs="+", default=SETS)
+    args = parser.parse_args()
+    scenes = [found for name in args.sets for found in searched(args.data / name, 2)]
+    for _ in range(3):
+        fitted.numbers("calibration").update(fit([judged(*found) for found in scenes]))
+    fitting.save_numbers("calibration", fitted.numbers("calibration"))
+
+
+if __name__ == "__main__":
+    main()
