@@ -10,6 +10,7 @@ The object is in every frame, but no labels say where: look at the sheet.
 """
 
 import argparse
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -29,7 +30,7 @@ def spread(pictures, count):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("video")
+    parser.add_argument("video", type=Path)
     parser.add_argument("--roi", type=int, nargs=4, help="x, y, w, h in the first frame; default: the middle")
     parser.add_argument("--seconds", type=float, default=3, help="to teach from; 0 is the first frame alone")
     parser.add_argument("--sheet", help="draw a row of examples, and rows of tracked frames, to this file")

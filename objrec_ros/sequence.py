@@ -10,10 +10,10 @@ from objrec_ros.detection import Detection
 from objrec_ros.errors import NothingToLearn
 from objrec_ros.geometry.camera import Camera
 from objrec_ros.geometry.depth import to_metres
-from objrec_ros.geometry.homography import affine, resizing
+from objrec_ros.geometry.homography import affine, resizing, transform
 from objrec_ros.learning.advice import blur_of
 from objrec_ros.learning.region.boxes import shrunk
-from objrec_ros.learning.region.choice import object_near
+from objrec_ros.learning.region.follower import Follower
 from objrec_ros.learning.teaching import Roi, checked_width, make_example
 from objrec_ros.limits import MAX_EXAMPLES, check_image, check_name
 from objrec_ros.model.example import Example
@@ -23,6 +23,7 @@ from objrec_ros.tracker import Tracker
 _FRAME = 1 / 30  # seconds: the pace at which frames are taken to come
 _SURE = 0.9  # probability: what is learned from a wrong match stays
 _ALIKE = 0.9  # correlation with its nearest example, above which a frame is not worth a try
+_TURNED = 0.06  # foreshortening at which a side may have come into view, however alike the known one is
 _PAUSE = 3  # frames to let pass after one that taught nothing
 _MORE_BLUR = 1.0  # pixels by which a frame may be more blurred than the first
 
@@ -55,6 +56,7 @@ class SequenceLearner:
         self._tracker = Tracker(recognizer)
         self._frames = self._next_try = self._instance = 0
         self._most_blur = 0.0
+        self._follower: Follower | None = None
         self._nearest: Example | None = None
 
     @property
@@ -74,19 +76,20 @@ class SequenceLearner:
         The arguments are those of `Recognizer.learn`, and the first frame is refused as it would be there.
         """
         image = check_image(image)
-        if not self.example_ids:
+        if self._follower is None:
             first = make_example(
                 image, roi=self._roi, width=self._width, depth=depth, camera=camera, pose=pose
             )
             report = self._recognizer.add(self._name, first)
             self.example_ids, self.outline, self.advice = [report.example_id], report.outline, report.advice
             self._most_blur = blur_of(first) + _MORE_BLUR
+            self._follower = Follower(image, _placed(first, np.eye(3), image.shape))
             return True
         if self.ended or (seen := self._follow(image)) is None:
             return False
         if self._frames >= self._next_try and (expected := self._worth_learning(image, seen)) is not None:
             metres = None if depth is None else to_metres(depth, image.shape)
-            mask = object_near(image, expected, metres)
+            mask = self._follower.cut(image, expected, metres)
             if mask is None or not self._learn(image, mask, metres, camera, pose):
                 self._next_try = self._frames + _PAUSE
         return True
@@ -109,10 +112,9 @@ class SequenceLearner:
             return None
         if self._nearest is None or self._nearest.id != seen.example_id:
             self._nearest = self._recognizer.library.store.example(seen.example_id)
-        placement = seen.homography @ affine(1.0, *self._nearest.offset)
-        if _likeness(self._nearest, image, placement) > _ALIKE:
+        if _foreshortening(seen) < _TURNED and _likeness(self._nearest, image, seen.homography) > _ALIKE:
             return None
-        return cv2.warpPerspective(self._nearest.mask, placement, image.shape[1::-1]) > 127
+        return _placed(self._nearest, seen.homography, image.shape)
 
     def _learn(
         self, image: Bytes, mask: Array, depth: Floats | None, camera: Camera | None, pose: Array | None
@@ -136,10 +138,23 @@ class SequenceLearner:
         return known.example_ids if known else []
 
 
-def _likeness(example: Example, image: Bytes, placement: Floats) -> float:
-    """Return the correlation of an example with the part of `image` that `placement` lays it on."""
+def _placed(example: Example, homography: Floats, shape: tuple[int, ...]) -> Array:
+    """Return an example's mask in an image of `shape`."""
+    return cv2.warpPerspective(example.mask, homography @ affine(1.0, *example.offset), shape[1::-1]) > 127
+
+
+def _foreshortening(seen: Detection) -> float:
+    """Return about the share by which the outline is squeezed, beyond being turned and scaled."""
+    outlines = seen.outline, transform(np.linalg.inv(seen.homography), seen.outline)
+    now, taught = ((points - points.mean(axis=0)) @ [1, 1j] for points in outlines)
+    similar = taught * np.vdot(taught, now) / np.vdot(taught, taught)
+    return float(2 * np.linalg.norm(now - similar) / np.linalg.norm(now))
+
+
+def _likeness(example: Example, image: Bytes, homography: Floats) -> float:
+    """Return the correlation of an example with the part of `image` that `homography` lays it on."""
     taught, mask = shrunk(example.pixels, 160), shrunk(example.mask, 160) > 0
-    to_image = placement @ resizing(taught.shape, example.pixels.shape)
+    to_image = homography @ affine(1.0, *example.offset) @ resizing(taught.shape, example.pixels.shape)
     flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
     seen = cv2.warpPerspective(image, to_image, taught.shape[1::-1], flags=flags)
     a, b = (np.atleast_3d(cv2.GaussianBlur(each, (0, 0), 1.0))[mask].mean(axis=1) for each in (taught, seen))

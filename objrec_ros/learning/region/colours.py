@@ -37,9 +37,12 @@ class Palette:
         self._blur = np.exp(-0.5 * (gaps / bandwidth) ** 2)
         self._blur /= self._blur.sum(axis=1, keepdims=True)
 
-    def log_ratio(self, these: Array, those: Array) -> Floats:
-        """Return, per pixel, how much commoner its colour is under the weights `these` than `those`."""
-        return self._per_pixel(np.log(self._density(these) / self._density(those)))
+    def log_ratio(self, these: Array, those: Array, novelty: float = 0.0) -> Floats:
+        """Return, per pixel, how much commoner its colour is under the weights `these` than `those`.
+
+        `novelty` is the chance that `those` go on in colours that they have not shown.
+        """
+        return self._per_pixel(np.log(self._density(these) / (self._density(those) + novelty / _COLOURS)))
 
     def shade_of(self, lit: Array) -> Floats:
         """Return, per pixel and from 0 to 1, how well its colour passes for that of `lit` in shadow."""

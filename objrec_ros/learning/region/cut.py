@@ -12,7 +12,7 @@ import cv2
 import numpy as np
 
 from objrec_ros.arrays import Array, Bytes, Floats
-from objrec_ros.learning.region.boxes import Box, grown, resized, shrunk, widened, window
+from objrec_ros.learning.region.boxes import Box, bounds, grown, resized, shrunk, widened, window
 from objrec_ros.learning.region.colours import Palette, to_lab
 
 _SURROUNDINGS = 0.2  # of the box's size, on each side: where the backdrop's colours are sampled
@@ -31,7 +31,7 @@ class Cut:
     closure: float  # share of its outline that lies on an edge
 
 
-def cut_out(image: Bytes, box: Box, evidence: Floats, side: int) -> Cut:
+def cut_out(image: Bytes, box: Box, evidence: Floats, side: int = 170) -> Cut:
     """Cut the object in `box` out of a BGR `image`, working on about `side` x `side` pixels.
 
     `evidence` holds, for each pixel of the image, what else speaks for the object, in nats.
@@ -50,13 +50,14 @@ def cut_out(image: Bytes, box: Box, evidence: Floats, side: int) -> Cut:
     palette, steps = Palette(lab), _steps(lab)
     price = _OUTLINE_PRICE * (0.03 + 1 / (1 + (steps / max(1.5, 1.5 * steps.mean())) ** 2))
     outline = _CheapestOutline(price)
+    novelty = 5 * np.mean(steps[:, outside] > 5 * _SOFT)  # in clutter, a colour of its own proves little
     shade = palette.shade_of(outside)
     prior = given + np.clip(2.7 * central - 1.2, -3, None)
     inside, softness = np.maximum(central, 0) * (given >= 0), _SOFT
     for turn in range(_TURNS):
         shadow = shade * np.exp(-_barrier(steps, outside, softness) / (2 * _SOFT)) * (given <= 0)
         inside = inside * (1 - shadow)
-        ratio = palette.log_ratio(inside, 1 - inside if turn else outside + shadow)
+        ratio = palette.log_ratio(inside, 1 - inside if turn else outside + shadow, novelty)
         gain = (1 - shadow) * (ratio.clip(-_SUREST_COLOUR, _SUREST_COLOUR) + prior) - 2 * shadow
         inside = outline.round(np.where(outside, -100, gain))
         # An edge is soft beside a far stronger one: the less a colour is the object's, the more it may step.
@@ -67,25 +68,34 @@ def cut_out(image: Bytes, box: Box, evidence: Floats, side: int) -> Cut:
     piece = _largest_piece(inside > 0.5, central.clip(min=0.05))
     mask = np.zeros(image.shape[:2], bool)
     mask[window(around)] = resized(piece, (around[3], around[2]))
-    return Cut(mask, float(ratio[piece].mean()) if piece.any() else 0.0, _closure(steps, piece))
+    return Cut(
+        mask,
+        float(palette.log_ratio(piece, ~piece)[piece].mean()) if piece.any() else 0.0,
+        _closure(steps, piece),
+    )
 
 
-def sharpen(image: Bytes, mask: Array, reach: int) -> Array:
-    """Move an outline by up to `reach` pixels, to halfway between the colours on its two sides."""
-    colours = image.astype(np.float32)
+def sharpen(image: Bytes, mask: Array) -> Array:
+    """Move an outline by a pixel or two, to halfway between the colours on its two sides."""
+    if not mask.any():
+        return mask
+    near = window(grown(bounds(mask), 0, mask.shape, at_least=12))
+    colours, rough = image[near].astype(np.float32), mask[near].copy()
 
-    def colour_near(part: Array) -> Floats:
-        weight = widened(part, -reach) + np.float32(0.03) * part + np.float32(1e-6)  # a handle has no core
-        total, mass = (
-            cv2.GaussianBlur(a, (0, 0), 1.5 * reach) for a in (colours * weight[..., None], weight)
-        )
+    def colour_of(part: Array) -> Floats:
+        weight = widened(part, -2) + np.float32(0.03) * part + np.float32(1e-6)  # a handle has no core
+        total, mass = (cv2.GaussianBlur(a, (0, 0), 3) for a in (colours * weight[..., None], weight))
         return total / mass[..., None]
 
-    own, other = colour_near(mask), colour_near(~mask)
+    own, other = colour_of(rough), colour_of(~rough)
     lead = ((colours - other) ** 2 - (colours - own) ** 2).sum(axis=2)
     # Where the two sides look alike, the outline stays.
-    vote = cv2.GaussianBlur(lead / (((own - other) ** 2).sum(axis=2) + 400) + 0.3 * (mask - 0.5), (0, 0), 0.7)
-    return widened(mask, -reach) | (widened(mask, reach) & (vote > 0))
+    vote = lead / (((own - other) ** 2).sum(axis=2) + 20**2) + 0.3 * (rough - 0.5)
+    fine = widened(rough, -2) | (widened(rough, 2) & (cv2.GaussianBlur(vote, (0, 0), 0.7) > 0))
+    _, labels, stats, _ = cv2.connectedComponentsWithStats(fine.view(np.uint8))
+    sharp = np.zeros_like(mask)
+    sharp[near] = fine & (stats[:, cv2.CC_STAT_AREA] > 0.02 * fine.sum())[labels]  # no specks
+    return sharp
 
 
 class _CheapestOutline:

@@ -30,7 +30,7 @@ def arm_of(picture: Bytes, thing: Array) -> Array:
 
 def standing_out(picture: Bytes, evidence: Floats) -> Box | None:
     """Return a loose box round the best of the things that boxes of several sizes close in on."""
-    starts = [middle(picture.shape, share) for share in (0.25, 0.4, 0.6, 0.8, 1.0)]
+    starts = [middle(picture.shape, share) for share in (0.25, 0.4, 0.55, 0.7, 0.85, 1.0)]
     merit, box = max(_closed_in(picture, start, evidence) for start in starts)
     return box if merit > _LEAST_MERIT else None
 
@@ -38,7 +38,7 @@ def standing_out(picture: Bytes, evidence: Floats) -> Box | None:
 def _closed_in(picture: Bytes, box: Box, evidence: Floats) -> tuple[float, Box]:
     """Cut, and fit the box to the cut, until that changes nothing. Return the cut's merit and the box."""
     last = np.zeros(picture.shape[:2], bool)
-    for _ in range(3):
+    for _ in range(4):
         cut = trial_cut(picture, box, evidence)
         if not cut.mask.any():
             break
