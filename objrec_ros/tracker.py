@@ -79,22 +79,23 @@ class Tracker:
         floor = float(expit(logit(least) - LEEWAY))
         observe = partial(self._recognizer.observe, image, camera, depth, min_probability=floor)
         hints = [track.hint(self._stamp) for track in self._tracks if track.last.match.view in catalogue]
-        sought = (due | self._doubtful()) & wanted.keys()
+        sought = {name for name in due | self._doubtful(searching=bool(due)) if name in wanted}
         sightings = observe(sought=sought, hints=hints)
         owners = associate(self._tracks, sightings, self._stamp)
 
         # A newcomer may be a look-alike of an object whose turn it was not. A lost one may have jumped.
         newcomer = any(not owner and s.detection.probability >= least for s, owner in zip(sightings, owners))
-        wider = set(wanted) if newcomer else {track.name for track in self._tracks if track not in owners}
+        lost = {track.name for track in self._tracks if not track.missed and track not in owners}
+        wider = set(wanted) if newcomer else lost
         if not wider <= sought:
             hints = [Hint(s.match.view, s.match.placement, 1.0) for s in sightings]
-            sightings = observe(sought=wider, hints=hints)
+            sightings = observe(sought=wider | sought, hints=hints)
             owners = associate(self._tracks, sightings, self._stamp)
         return sightings, owners
 
-    def _doubtful(self) -> set[str]:
+    def _doubtful(self, searching: bool) -> set[str]:
         """Return the objects that cannot wait for their turn: those missed, and close rivals."""
-        names = {track.name for track in self._tracks if track.missed}
+        names = {track.name for track in self._tracks if track.missed and (searching or track.missed < 3)}
         for match in (track.last.match for track in self._tracks):
             if match.runner_up and match.runner_up[1] > match.log_odds - _CLOSE_RIVAL:
                 names.add(match.runner_up[0])

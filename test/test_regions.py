@@ -97,6 +97,24 @@ def test_depth_cuts_a_camouflaged_object_from_its_table_and_the_wall(roi_for):
     assert overlap(found, truth) > 0.88
 
 
+def test_real_depth_finds_a_motorcycle_in_a_garage_and_leaves_a_box_on_its_engine_whole():
+    left, _, disparity = data.stereo_motorcycle()
+    image, depth = left[..., ::-1], 994.978 * 0.193001 / (disparity + 31.086)  # the pair's calibration
+    found = region(image, "auto", depth)
+    tank, engine, front_tyre, shelf, floor = (190, 400), (330, 380), (430, 640), (100, 620), (470, 300)
+    assert [found[place] for place in (tank, engine, front_tyre, shelf, floor)] == [1, 1, 1, 0, 0]
+    assert region(image, (325, 235, 155, 140), depth).sum() == 155 * 140
+
+
+def test_without_depth_a_bare_arm_is_left_out_too():
+    behind = scenes.backdrop()
+    behind[215:265, 400:] = 120, 150, 210
+    scene, truth = placed(
+        behind, scenes.plain(3)[0].min(axis=2, keepdims=True).repeat(3, 2), scenes.plain(3)[1]
+    )
+    assert overlap(region(scene, "auto"), truth) > 0.95
+
+
 def test_depth_leaves_out_the_arm_that_holds_the_object():
     behind, depth = scenes.clutter(7), np.full((480, 640), 2.0)
     behind[215:265, 400:], depth[215:265, 400:] = (120, 150, 210), 0.62

@@ -17,6 +17,7 @@ from objrec_ros.workers import Workers
 _SMALL = 56  # pixels: the side of a square of the region's area
 _WIDEST = 5.0  # metres
 _JUDGED_SIDE = 256  # pixels: about the size at which a view is described, so finer blur does no harm
+_GLANCE = 160  # pixels: look-alikes are alike from afar too, and a small picture is searched quickly
 _BLURRED = 2.0  # pixels: standard deviation of the blur
 
 
@@ -88,7 +89,7 @@ def blur_of(example: Example) -> float:
 
 def _look_alike(name: str, example: Example, catalogue: Catalogue, workers: Workers) -> str | None:
     """Return the other object that this one would be reported as, if any."""
-    pixels, mask = shrunk(example.pixels, _JUDGED_SIDE), shrunk(example.mask, _JUDGED_SIDE)
+    pixels, mask = shrunk(example.pixels, _GLANCE), shrunk(example.mask, _GLANCE)
     for match in search(Frame(pixels, workers), catalogue, floor=0.0):
         claimed = cv2.fillPoly(np.zeros_like(mask), [np.rint(match.outline).astype(np.int32)], (255,))
         if match.name != name and cv2.countNonZero(claimed & mask) > 0.5 * cv2.countNonZero(claimed | mask):

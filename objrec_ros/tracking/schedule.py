@@ -8,7 +8,9 @@ from collections.abc import Collection, Mapping
 
 from objrec_ros.library import KnownObject
 
-_ROUND = 0.2  # seconds within which every object is looked for
+_ROUND = 0.18  # seconds within which every object is looked for
+_PAUSE = 0.09  # seconds between searches: finding a frame's features costs the same for one object as for all
+_FEW = 4  # objects that are not worth splitting
 
 
 class Schedule:
@@ -18,6 +20,7 @@ class Schedule:
         self.wanted: Mapping[str, KnownObject] = {}
         self._chosen_from: tuple[Mapping[str, KnownObject], Collection[str] | None] = {}, None
         self._queue: deque[str] = deque()
+        self._waited = 0.0
 
     def due(
         self, objects: Mapping[str, KnownObject], only: frozenset[str] | None, elapsed: float
@@ -30,8 +33,11 @@ class Schedule:
             self._queue = deque(name for name in self._queue if name in wanted)
             self._queue.extend(name for name in wanted if name not in self.wanted)
             self.wanted, self._chosen_from = wanted, (objects, only)
-        if not 0 < elapsed < _ROUND:  # equal stamps say nothing of the rate
-            return set(self.wanted)
-        turn = [self._queue.popleft() for _ in range(math.ceil(len(self._queue) * elapsed / _ROUND))]
+        self._waited += elapsed or _ROUND  # equal stamps say nothing of the rate
+        if self._waited < _PAUSE:
+            return fresh
+        share, self._waited = min(self._waited / _ROUND, 1), 0.0
+        count = min(max(math.ceil(share * len(self._queue)), _FEW), len(self._queue))
+        turn = [self._queue.popleft() for _ in range(count)]
         self._queue.extend(turn)
         return fresh.union(turn)

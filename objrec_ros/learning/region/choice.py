@@ -66,6 +66,8 @@ def _tightened(picture: Bytes, box: Box, depth: Floats | None) -> Array | None:
     """Return the object in `box`, or None if it fills the box."""
     whole, edges = filled(box, picture.shape), Edges(picture)
     relief = None if depth is None else find_relief(depth, box)
+    if relief and _span(relief.mask, box) < 0.45:  # a knob on something that fills the box
+        relief = None
     evidence = relief.evidence if relief else np.zeros(whole.shape, np.float32)
     cut = cut_out(picture, box, evidence)
     if cut.mask.any() and _span(cut.mask, box) < 0.7:  # a closer box sees more of the backdrop
@@ -92,7 +94,8 @@ def _is_object(cut: Cut, box: Box, edges: Edges) -> bool:
     framed = _span(cut.mask, box) > 0.68 and (
         own < 0.9 * rest or (cut.closure > 0.75 and cut.distinctness > 1.2)
     )
-    return rest < _PLAIN or unmistakable or framed
+    ragged = np.count_nonzero(cut.mask & ~widened(cut.mask, -1)) > 6.5 * np.sqrt(cut.mask.sum())
+    return rest < _PLAIN or unmistakable or (framed and not ragged)
 
 
 def _span(mask: Array, box: Box) -> float:

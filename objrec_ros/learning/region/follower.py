@@ -67,7 +67,7 @@ class Follower:
         found = sharpen(picture, cut_out(picture, box, evidence.astype(np.float32)).mask)
         clear = found[known].mean() > 0.6
         self._last = found if clear else known
-        self._remember(smooth, still=same.any())
+        self._remember(smooth, still=bool(same.any()))
         return resized(found, image.shape) if clear else None
 
     def _rather(self, other: Floats, bins: Array, rare: float) -> Floats:

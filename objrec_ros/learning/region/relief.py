@@ -59,6 +59,9 @@ def find_relief(depth: Floats, box: Box) -> Relief | None:
             continue  # the far side of a gap between nearer things
         level = free & (nearness > behind * (1 - _JUMP)) & (nearness < front * (1 + _JUMP))
         thing = core | (level & widened(core, 2))
+        _, parts = cv2.connectedComponents(level.view(np.uint8))
+        joined = level & np.isin(parts, parts[core])  # by a stem or a spoke, too thin for the core
+        thing |= joined & ~(joined & outside).any()
         held = bool(np.count_nonzero(core & outside) > 0.02 * core.sum())
         # Other things at the object's own distance may be its parts: a handle, or a bowl's far wall.
         inward, outward = (distance_transform_edt(part) for part in (thing, ~thing))
