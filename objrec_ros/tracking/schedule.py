@@ -8,7 +8,7 @@ from collections.abc import Collection, Mapping
 
 from objrec_ros.library import KnownObject
 
-_ROUND = 0.18  # seconds within which every object is looked for
+_ROUND = 0.25  # seconds within which every object is looked for
 _PAUSE = 0.09  # seconds between searches: finding a frame's features costs the same for one object as for all
 _FEW = 4  # objects that are not worth splitting
 
@@ -33,11 +33,11 @@ class Schedule:
             self._queue = deque(name for name in self._queue if name in wanted)
             self._queue.extend(name for name in wanted if name not in self.wanted)
             self.wanted, self._chosen_from = wanted, (objects, only)
-        self._waited += elapsed or _ROUND  # equal stamps say nothing of the rate
+        self._waited += min(elapsed or _ROUND, _ROUND)  # equal stamps say nothing of the rate
         if self._waited < _PAUSE:
             return fresh
-        share, self._waited = min(self._waited / _ROUND, 1), 0.0
-        count = min(max(math.ceil(share * len(self._queue)), _FEW), len(self._queue))
+        searches, self._waited = max(_ROUND // self._waited, 1), 0.0  # that fit into a round, at this rate
+        count = min(max(math.ceil(len(self._queue) / searches), _FEW), len(self._queue))
         turn = [self._queue.popleft() for _ in range(count)]
         self._queue.extend(turn)
         return fresh.union(turn)
