@@ -4,8 +4,8 @@
     reteach.py --data ../data
 
 Each flat object of `clutter` is taught from its cover, then again from the scene that shows it largest and
-whole. The frame's shift is judged by that scene's label. The change in the poses that are reported in the other
-scenes is larger: it also holds the noise of recognition, from a far smaller picture.
+whole. The frame's shift is judged by that scene's label. The poses reported in the other scenes change by
+more: they also hold the noise of recognition, now from a far smaller picture.
 """
 
 import argparse

@@ -13,6 +13,7 @@ from objrec_ros.errors import BadInput
 
 _COEFFICIENTS = {"plumb_bob": 5, "rational_polynomial": 8, "equidistant": 4}
 _FOV_FOCAL_ERROR = 0.1  # data sheets round a field of view, and drivers crop it
+_WIDEST = np.tan(np.radians(80))  # rays are points at z = 1, which a right angle has not
 _EYE, _ZERO = np.eye(3), np.zeros(3)
 _STEPS = np.array([[[0, 0]], [[1, 0]], [[0, 1]]])
 # The default of five iterations is pixels off in the corners of a wide lens. OpenCV 5 merged the two calls.
@@ -94,6 +95,11 @@ class Camera:
             straight = _undistort(bent, _EYE, self.distortion, R=None, P=None, criteria=_CONVERGED)
         rays[:, :2] = straight.reshape(-1, 2)
         return rays
+
+    def covers(self, pixels: Floats) -> bool:
+        """Whether the lens model holds at all of (N, 2) pixels: in the corners it may fold over."""
+        rays = self.rays(pixels)
+        return bool(np.abs(rays).max() < _WIDEST and np.abs(self.project(rays) - pixels).max() < 0.5)
 
     def magnification(self, pixels: Floats) -> Floats:
         """Return how far each of (N, 2) pixels moves with its ray's x and y: (N, 2, 2), or (2, 2) for all."""

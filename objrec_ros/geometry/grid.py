@@ -39,12 +39,13 @@ class Grid:
     def grey(self, image: Bytes, camera: Camera, offset: tuple[int, int] = (0, 0)) -> Bytes:
         """Resample a BGR or grey image that starts at `offset` in the camera's, without aliasing."""
         places = self.pixels(camera)
-        ring = np.concatenate([places[0], places[-1], places[:, 0], places[:, -1]]) - offset
         last = np.array(image.shape[1::-1]) - 1
-        (left, top), (right, bottom) = np.clip([ring.min(0) - 2, ring.max(0) + 2], 0, last).astype(int)
+        ring = np.concatenate([places[0], places[-1], places[:, 0], places[:, -1]]) - offset
+        ring = np.clip(np.nan_to_num(ring), 0, last)  # far outside the image, a lens model means nothing
+        (left, top), (right, bottom) = np.maximum([ring.min(0) - 2, ring.max(0) + 2], 0).astype(int)
         part = image[top : bottom + 1, left : right + 1]
         part = part if part.ndim == 2 else cv2.cvtColor(part, cv2.COLOR_BGR2GRAY)
-        step = np.ptp(ring[:, 0]) / self.size[0]  # pixels a cell
+        step = (np.ptp(ring, axis=0) / self.size).max()  # pixels a cell
         if step > 1.2:
             sigma = 0.3 * math.sqrt(step**2 - 1)
             part = cv2.GaussianBlur(part, (0, 0), sigma) if step < 3 else cv2.blur(part, (int(step) | 1,) * 2)

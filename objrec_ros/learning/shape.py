@@ -12,7 +12,7 @@ from objrec_ros.errors import BadInput
 from objrec_ros.geometry.transforms import difference
 from objrec_ros.learning.islands import joined
 from objrec_ros.learning.stereo import triangulated, with_reliefs
-from objrec_ros.learning.surfaces import make_surface
+from objrec_ros.learning.surfaces import make_surface, usable
 from objrec_ros.learning.ties import discord, find_tie
 from objrec_ros.model.anchor import Anchor, SizeFrom
 from objrec_ros.model.example import Example
@@ -38,6 +38,12 @@ def with_example(
     `matches` gives the earlier views' matches in it, and is called only if the poses leave something open.
     """
     key, own, advice = example.id, make_surface(example), []
+    if usable(example) is not example:
+        example = usable(example)
+        advice.append(
+            "The calibration does not reach so far into the corners, so the camera, depth and pose "
+            "are not used. Show the object nearer the middle."
+        )
     if example.depth is not None and own.relief is None:
         cause = "it has too many holes" if example.camera else "it needs the camera's calibration"
         advice.append(f"The depth image gave no size or shape: {cause}.")

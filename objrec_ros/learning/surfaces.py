@@ -18,19 +18,22 @@ from objrec_ros.model.example import Example
 from objrec_ros.model.surface import Surface
 
 FACING = np.diag([1.0, -1, -1])  # camera-from-object: x right, y up, z towards the camera
-_NOMINAL_FOV = 50.0  # degrees, for a picture that came without a camera
+_NOMINAL_FOV = 50.0  # degrees, for a picture that came without a camera; if it is flat, any will do
 _PROBES = 150
 _TURNS = 120
 
 
-def camera_of(example: Example) -> Camera:
-    """Return the example's camera. For a flat picture any will do."""
-    return example.camera or Camera.from_fov(_NOMINAL_FOV, example.image_size)
+def usable(example: Example) -> Example:
+    """Return the example, less its camera and what needs one if the region outruns the lens model."""
+    if example.camera is None or example.camera.covers(region_hull(example)):
+        return example
+    return replace(example, camera=None, pose=None, depth=None)
 
 
 def make_surface(example: Example, anchor: Anchor | None = None) -> Surface:
     """Return the example's surface at `anchor`; by default, in a frame and of a size that it sets itself."""
-    camera, rim = camera_of(example), region_hull(example)
+    example, rim = usable(example), region_hull(example)
+    camera = example.camera or Camera.from_fov(_NOMINAL_FOV, example.image_size)
     chart = Chart.of(example, camera)
     sensed = sensed_depth(chart) if example.camera else None
     ray = camera.rays((rim.min(0) + rim.max(0)) / 2)[0]
