@@ -95,7 +95,7 @@ def _tie(
     old_chart = Chart.of(load(match.example_id), old.camera, at_most=max(chart.mask.shape))
     overlay = register(chart, old_chart, rough)
     misfit = _outline_misfit(example, own, old, match)
-    same_outline = misfit < _SAME_OUTLINE + 2 / np.ptp(own.rim, axis=0).min()
+    same_outline = misfit < _SAME_OUTLINE + 2 / _breadth(own)
     if not same_outline and overlay.flatness < _FLAT:
         anchor = replace(old.anchor, solid=True, drift=_DRIFT)
         guessed = replace(old, anchor=anchor, relief=dome(old_chart.warped(anchor.warp), anchor))
@@ -108,7 +108,7 @@ def _tie(
 
 def _flat_tie(own: Surface, old: Surface, overlay: Registration) -> Tie:
     """Map a picture of a flat object onto an earlier one, and borrow that one's camera."""
-    anchor, error = old.anchor, _REGISTRATION / np.ptp(own.rim, axis=0).min()
+    anchor, error = old.anchor, _REGISTRATION / _breadth(own)
     anchor = replace(
         anchor,
         warp=anchor.warp @ overlay.homography,
@@ -151,6 +151,11 @@ def _rigid_tie(example: Example, own: Surface, surfaces: Surfaces, match: Match)
     return Tie(
         anchor, float(np.median(apply(own.anchor.pose, here)[:, 2] / apply(best.pose, old.probes)[:, 2]))
     )
+
+
+def _breadth(surface: Surface) -> float:
+    """Pixels across the region, the shorter way."""
+    return float(np.ptp(surface.rim, axis=0).min()) + 1
 
 
 def _capture(example: Example, own: Surface) -> Capture:

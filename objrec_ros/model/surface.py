@@ -96,9 +96,11 @@ class Surface:
     @cached_property
     def triangle(self) -> tuple[Floats, Floats]:
         """Three (3, 2) pixels near the middle, and their (3, 3) points on the plane that fits best."""
-        middle, centre = self.inside.mean(0), self.probes.mean(0)
-        slopes = np.linalg.lstsq(self.inside - middle, self.probes - centre, rcond=None)[0]
         steps = np.array([[0.0, 0], [1, 0], [0, 1]])
+        pixels = (self.inside + steps[:, None]).reshape(-1, 2)  # never on one line, however thin the region
+        points = self.lift(pixels)[0]
+        middle, centre = pixels.mean(0), points.mean(0)
+        slopes = np.linalg.lstsq(pixels - middle, points - centre, rcond=None)[0]
         return middle + steps, centre + steps @ slopes
 
     @cached_property

@@ -12,7 +12,9 @@ import numpy as np
 from objrec_ros.arrays import Floats
 from objrec_ros.geometry.camera import Camera
 from objrec_ros.geometry.depth import SENSOR_BIAS
-from objrec_ros.geometry.transforms import difference, lever, rigid, unit
+from objrec_ros.geometry.refiner import Fit
+from objrec_ros.geometry.transforms import apply, difference, lever, moved, rigid, unit
+from objrec_ros.model.anchor import Anchor
 from objrec_ros.model.surface import Shape, Surface
 from objrec_ros.search.fitting import Capture, Solution, solve
 from objrec_ros.search.match import Match
@@ -52,83 +54,72 @@ def locate(match: Match, shape: Shape, members: Collection[int], capture: Captur
     """
     surface = shape.surfaces[match.example_id]
     anchor = surface.anchor
-    if not anchor.size_from and capture.depth is None:
-        return None
-    solutions = solve(match, shape.surfaces, capture)
+    solutions = solve(match, shape.surfaces, capture) if anchor.size_from or capture.depth is not None else []
     if not solutions or not (anchor.size_from or solutions[0].has_depth):
         return None
 
-    best = solutions[0]
+    best, kin = solutions[0], [shape.surfaces[member] for member in members]
     scale = 1.0 if anchor.size_from else math.exp(best.fit.log_scale)
-    kin = [shape.surfaces[member] for member in members]
-    discord = shape.discord**2 if anchor.fixture is not None else np.zeros(6)
-    candidates = tuple(
-        _candidate(solution, surface, kin, discord, capture.camera, scale) for solution in solutions
-    )
+    candidates = []
+    for solution in solutions:
+        pose, covariance = _metric(solution, surface, capture.camera)
+        unknown = _unknown(surface, kin, solution.fit.pose, scale)
+        if anchor.fixture is not None:
+            unknown += np.diag(shape.discord**2)
+        to_origin = lever(-scale * pose[:3, :3] @ surface.middle)
+        covariance += to_origin @ unknown @ to_origin.T
+        candidates.append(Candidate(solution.weight, pose, (covariance + covariance.T) / 2))
+
     covariance, lost = candidates[0].covariance, 0.0
     for weight, pose, _ in candidates[1:]:
         offset = difference(pose, candidates[0].pose)
         covariance = covariance + weight * np.outer(offset, offset)
         lost += weight * (np.linalg.norm(offset[3:]) > _LOST)
-
-    turn = best.fit.covariance[3:6, 3:6]
-    if surface.spin:  # only the tilt counts
-        sight = best.fit.pose[:3, :3] @ anchor.sight
-        turn = turn - np.outer(sight, sight) * (sight @ turn @ sight)
-    sure = lost < 0.05 and 2 * math.sqrt(turn.trace() + anchor.turn_error**2) < _LOST
-    size_log_odds = (
-        _size_log_odds(best, anchor.size_error) if anchor.size_from and best.has_depth else math.inf
-    )
-    return Location(candidates, covariance, sure and not anchor.island, scale, size_log_odds)
+    has_orientation = bool(lost < 0.05) and _is_oriented(best.fit, surface)
+    size_log_odds = _size_log_odds(best.fit, anchor) if anchor.size_from and best.has_depth else math.inf
+    return Location(tuple(candidates), covariance, has_orientation, scale, size_log_odds)
 
 
-def _candidate(
-    solution: Solution, surface: Surface, kin: list[Surface], discord: Floats, camera: Camera, scale: float
-) -> Candidate:
-    anchor, fit, pivot = surface.anchor, solution.fit, solution.pivot
-    rotation, position = fit.pose[:3, :3], scale * fit.pose[:3, 3]
-    units = np.array([scale, scale, scale, 1, 1, 1, 1])
-    covariance = fit.covariance * np.outer(units, units)
-    covariance[:2, :2] += (_PIXEL_BIAS * position[2] / camera.k[0, 0]) ** 2 * np.eye(2)
+def _metric(solution: Solution, surface: Surface, camera: Camera) -> tuple[Floats, Floats]:
+    """Return the pose in metres and its covariance, weighing the taught size against the sensed distance."""
+    fit, anchor = solution.fit, surface.anchor
+    (x, y, z), state = fit.pose[:3, 3], fit.covariance.copy()  # the pose's six numbers, and the log scale
+    sensed_variance = state[2, 2] / z**2 + 2 * state[2, 6] / z + state[6, 6]  # of log z, in metres
+    state[:2, :2] += (_PIXEL_BIAS * z / camera.k[0, 0]) ** 2 * np.eye(2)
     if camera.focal_error:
         # A longer lens puts the object further along z, which turns the line of sight and alters the tilt.
-        x, y, z = position
         change = camera.focal_error * np.array([0, 0, z, y / z, -x / z, 0, 0])
-        covariance += np.outer(change, change)
-        perspective = [(scale * anchor.radius) ** 2 / z] * 3 + [1] * 3 + [0]
-        covariance += np.diag(0.3 * camera.focal_error * np.array(perspective)) ** 2
-    position, covariance = _sized(position, covariance, solution, surface, scale)
+        perspective = 0.3 * camera.focal_error * np.array([anchor.radius**2 / z] * 3 + [1] * 3 + [0])
+        state += np.outer(change, change) + np.diag(perspective**2)
 
-    # An object without a size grows about its origin, or about the camera whose pose the user gave.
-    fixed = anchor.to_object[:3, 3] * (anchor.fixture is not None)
-    arm = rotation @ (scale * (fixed - pivot) - fixed)
-    to_origin = lever(arm)
-    covariance = to_origin @ covariance @ to_origin.T
-    unknown = _unknown(surface, kin, fit.pose, scale) + np.diag(discord)
-    if unknown.any():
-        to_origin = lever(arm + scale * rotation @ (pivot - surface.middle))
-        covariance += to_origin @ unknown @ to_origin.T
-    return Candidate(solution.weight, rigid(rotation, position + arm), (covariance + covariance.T) / 2)
-
-
-def _sized(
-    position: Floats, covariance: Floats, solution: Solution, surface: Surface, scale: float
-) -> tuple[Floats, Floats]:
-    """Weigh the taught size against the measured distance. Return the position and a 6x6 covariance."""
-    anchor = surface.anchor
-    mismatch = solution.fit.log_scale - math.log(scale)
+    log_scale = 0.0 if anchor.size_from else fit.log_scale
+    surprise, pose = fit.log_scale - log_scale, fit.pose
     # Where the two disagree, the sensor is the likelier to be right.
-    size_error = max(anchor.size_error, abs(mismatch) / 2) if anchor.size_from else 1.0
-    outward = np.array([*position, 0, 0, 0])
-    prior = covariance[:6, :6] + size_error**2 * np.outer(outward, outward)
-    if not solution.has_depth:
-        return position, prior
-    # Depth measures log z as the fit's log z plus its log scale; the errors of those two mostly cancel.
-    sensed = np.array([0, 0, 1 / position[2], 0, 0, 0, 1])
-    noise = min(sensed @ covariance @ sensed, covariance[6, 6]) + SENSOR_BIAS**2
-    shared = prior[2] / position[2]
-    gain = shared / (shared[2] / position[2] + noise)
-    return position * math.exp(gain[2] / position[2] * mismatch), prior - np.outer(gain, shared)
+    state[6] = state[:, 6] = 0
+    state[6, 6] = max(anchor.size_error, abs(surprise) / 2) ** 2 if anchor.size_from else 1.0
+    if solution.has_depth:  # one step of a Kalman filter
+        shared = state[2] / z + state[6]
+        gain = shared / (shared[2] / z + shared[6] + sensed_variance + SENSOR_BIAS**2)
+        state -= np.outer(gain, shared)
+        pose, log_scale = moved(pose, surprise * gain[:6]), log_scale + surprise * gain[6]
+
+    # What lies a known number of metres from the origin: the camera whose pose was given, the middle of
+    # an object that has a size, or else only the origin itself.
+    scale, rotation = math.exp(log_scale), pose[:3, :3]
+    fixed = anchor.to_object[:3, 3] if anchor.fixture is not None else surface.middle * bool(anchor.size_from)
+    held = scale * apply(pose, fixed - solution.pivot)
+    origin = held - rotation @ fixed
+    jacobian = np.zeros((6, 7))
+    jacobian[:, :6], jacobian[:3, 6] = lever(origin - scale * pose[:3, 3]), held
+    jacobian[:3, :3] *= scale
+    return rigid(rotation, origin), jacobian @ state @ jacobian.T
+
+
+def _is_oriented(fit: Fit, surface: Surface) -> bool:
+    anchor, turn = surface.anchor, fit.covariance[3:6, 3:6]
+    sight = fit.pose[:3, :3] @ anchor.sight
+    variance = turn.trace() - bool(surface.spin) * (sight @ turn @ sight)  # of a symmetric thing, the tilt's
+    return not anchor.island and 2 * math.sqrt(variance + anchor.turn_error**2) < _LOST
 
 
 def _unknown(surface: Surface, kin: list[Surface], pose: Floats, scale: float) -> Floats:
@@ -157,10 +148,10 @@ def _unknown(surface: Surface, kin: list[Surface], pose: Floats, scale: float) -
     return covariance + np.diag([shift] * 3 + [turn] * 3)
 
 
-def _size_log_odds(solution: Solution, size_error: float) -> float:
+def _size_log_odds(fit: Fit, anchor: Anchor) -> float:
     """Compare the sensed size with the taught one, under Student's t with four degrees of freedom."""
-    spread = math.sqrt(size_error**2 + _SIZE_SLACK**2 + solution.fit.covariance[6, 6])
-    deviations = solution.fit.log_scale / spread
+    spread = math.sqrt(anchor.size_error**2 + _SIZE_SLACK**2 + fit.covariance[6, 6])
+    deviations = fit.log_scale / spread
     if abs(deviations) < 3:
         return math.inf
     return math.log(0.375 / spread / _PICTURE_ODDS) - 2.5 * math.log1p(deviations**2 / 4)

@@ -103,7 +103,8 @@ def _level(relief: Relief, side: int) -> _Level:
         small = cv2.resize(image.astype(np.float32), (columns, rows), interpolation=cv2.INTER_AREA)
         return cv2.copyMakeBorder(small, *[_MARGIN] * 4, border)
 
-    grey, inside = shrunk(relief.grey), np.uint8(shrunk(relief.mask, cv2.BORDER_CONSTANT) > 127)
+    grey, cover = shrunk(relief.grey), shrunk(relief.mask, cv2.BORDER_CONSTANT)
+    inside = np.uint8(cover > cover.max() / 2)
     to_grid = affine(1.0, _MARGIN, _MARGIN) @ resizing(shape, (rows, columns)) @ relief.from_rays
     cells = cv2.merge([*np.indices(grey.shape, np.float32)[::-1], 1 / shrunk(relief.depth)])
 

@@ -10,7 +10,7 @@ import pytest
 import solids
 
 import scenes
-from objrec_ros import Recognizer
+from objrec_ros import Camera, Recognizer
 from objrec_ros.errors import BadInput
 from objrec_ros.geometry.transforms import difference, inverse, moved, rigid
 from scenes import CAMERA
@@ -282,3 +282,28 @@ def test_a_solid_taken_as_flat_keeps_one_frame_and_admits_its_doubt(recognizer):
     assert all(covers(detection, truth @ frame) for detection, truth in zip(detections, truths))
     steps = [scenes.pose_error(a.pose, b.pose)[1] for a, b in pairwise(detections)]
     assert 2 < min(steps) <= max(steps) < 12
+
+
+def test_a_solid_is_taught_and_found_through_a_distorting_lens(recognizer):
+    lens = Camera(CAMERA.k, scenes.VGA, [-0.3, 0.1, 0, 0, 0])
+    sources = np.float32(CAMERA.project(lens.rays(np.indices((480, 640))[::-1].reshape(2, -1).T))).reshape(
+        480, 640, 2
+    )
+
+    def through_lens(pose):
+        return [cv2.remap(layer, sources, None, cv2.INTER_LINEAR) for layer in solids.render(pose)[:2]]
+
+    for degrees in (15, 30, 45):
+        pose = solids.turned(degrees, 20, position=(-0.13, 0.07, 0.45))
+        recognizer.learn("box", *through_lens(pose), camera=lens, pose=pose)
+    truth = solids.turned(5, 10, 20, position=(0.15, -0.08, 0.45))
+    (detection,) = recognizer.recognize(through_lens(truth)[0], camera=lens)
+    assert_at(detection, truth)
+
+
+def test_a_region_that_outruns_the_lens_model_is_learned_without_it(recognizer):
+    fisheye = Camera([[60, 0, 120], [0, 60, 90], [0, 0, 1]], (240, 180), model="equidistant")
+    assert any(
+        "corners" in line for line in recognizer.learn("poster", POSTER, width=WIDTH, camera=fisheye).advice
+    )
+    assert_at(found(recognizer, poster_at(THERE)[0]), THERE)

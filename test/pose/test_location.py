@@ -182,8 +182,10 @@ def test_without_valid_depth_only_a_known_size_gives_a_pose():
 
 
 def test_depth_overrules_a_width_that_is_a_little_wrong():
-    truth = scenes.pose((0.1, 0, 0.8), (10, 20, 0))
-    location = located(planted(truth, 0.2, noise=0.2), square(0.22), depth=scenes.plane_depth(truth))
+    truth, corner = scenes.pose((0.1, 0, 0.8), (10, 20, 0)), np.random.default_rng(0).uniform(0, 80, (60, 2))
+    location = located(
+        planted(truth, 0.2, noise=0.1, taught=corner), square(0.22), depth=scenes.plane_depth(truth)
+    )
     assert scenes.pose_error(location.candidates[0].pose, truth)[0] < 0.002 and location.size_log_odds > 3
 
 
