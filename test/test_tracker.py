@@ -1,5 +1,6 @@
 """Following objects through video."""
 
+from dataclasses import replace
 from itertools import pairwise
 
 import cv2
@@ -9,7 +10,9 @@ from videos import Actor, Score, film, gliding
 
 import scenes
 from objrec_ros import Camera, Recognizer, Tracker
+from objrec_ros.detection import Sighting
 from objrec_ros.errors import BadInput
+from objrec_ros.tracking.steadying import SteadyPose
 
 BOX, TIN = scenes.textured(1), scenes.textured(2)
 SQUARE = scenes.textured(3, (200, 200))
@@ -182,8 +185,9 @@ def test_a_far_square_does_not_alternate_between_its_mirror_poses():
     # It comes from near, as so few pixels can be followed but hardly found.
     for frame, distance in enumerate([*np.linspace(1, 2, 15), *[2] * 100]):
         truth = scenes.pose((*rng.normal(0, 0.002, 2), distance), (0, 20, 0))
-        (seen,) = tracker.update(posed(square, 0.1, truth, frame, noise=4), frame / 30, scenes.CAMERA)
+        (seen,) = tracker.update(posed(square, 0.1, truth, frame, noise=12), frame / 30, scenes.CAMERA)
         tilts.append(seen.pose[0, 2])
+    assert np.sqrt(seen.covariance[4, 4]) > np.radians(15)  # the doubt is still reported
     assert np.count_nonzero(np.diff(np.sign(tilts))) <= 1
 
 
@@ -193,3 +197,42 @@ def test_a_near_square_gets_the_right_mirror_pose(recognizer):
         truth = scenes.pose((0, 0, 0.4), (0, degrees, 0))
         (seen,) = tracker.update(posed(SQUARE, 0.1, truth, frame), frame / 30, scenes.CAMERA)
         assert scenes.pose_error(seen.pose, truth)[1] < 2
+
+
+def test_a_wrong_mirror_pose_is_given_up_once_the_evidence_is_clear(recognizer):
+    right, wrong = (scenes.pose((0, 0, 0.4), (0, degrees, 0)) for degrees in (20, -20))
+    (real,) = recognizer.observe(posed(SQUARE, 0.1, right, 0), scenes.CAMERA)
+    steady, covariance = SteadyPose(), real.detection.covariance
+
+    def is_right(weight):
+        poses = [(weight, right, covariance), (1 - weight, wrong, covariance)]
+        poses.sort(key=lambda candidate: -candidate[0])
+        sighting = Sighting(real.match, replace(real.detection, pose=poses[0][1]), tuple(poses))
+        return scenes.pose_error(steady.steadied(sighting, 1 / 30).pose, right)[1] < 1
+
+    assert not any(is_right(weight) for weight in [0.3, 0.8, 0.6, 0.6] * 25)
+    assert [is_right(0.99) for _ in range(3)] == [False, True, True]
+
+
+def symmetric(shape):
+    mask = np.zeros((200, 200), np.uint8)
+    if shape == "round":
+        cv2.circle(mask, (100, 100), 80, 255, -1)
+    else:
+        cv2.rectangle(mask, (15, 55), (185, 145), 255, -1)
+    cv2.circle(mask, (100, 100), 25, 0, -1)
+    return cv2.GaussianBlur(
+        np.where(mask[..., None], np.uint8([120, 50, 30]), np.uint8(205)), (0, 0), 0.7
+    ), mask
+
+
+@pytest.mark.parametrize(("shape", "followed"), [("round", 0), ("oblong", 1)])
+def test_a_round_object_does_not_spin_and_an_oblong_one_turns_without_flipping(shape, followed):
+    (image, mask), recognizer = symmetric(shape), Recognizer()
+    recognizer.learn("part", image, mask=mask, width=0.2 * cv2.boundingRect(mask)[2] / 200)
+    tracker, turns = Tracker(recognizer), []
+    for frame in range(30):
+        truth = scenes.pose((0.002 * frame, 0, 0.6), (0, 0, 2 * frame))
+        (seen,) = tracker.update(posed(image, 0.2, truth, frame, mask), frame / 30, scenes.CAMERA)
+        turns.append(np.arctan2(-seen.pose[1, 0], seen.pose[0, 0]))
+    assert np.degrees(np.unwrap(turns) - turns[0]) == pytest.approx(followed * 2 * np.arange(30), abs=2)

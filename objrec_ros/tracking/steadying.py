@@ -16,8 +16,8 @@ from objrec_ros.detection import Detection, Sighting
 from objrec_ros.geometry.transforms import difference, moved
 from objrec_ros.search.match import Pairings
 
-_CONVINCED = 8.0  # summed log ratio by which the other mirror pose must lead before it is taken
-_FADING = 0.95  # per frame: a slight lead that lasts is one bias, not many proofs
+_CONVINCED = 6.0  # summed log ratio by which the other mirror pose must lead before it is taken
+_BIAS = 1.0  # log ratio that a frame's lead must pass to count: a slight one that lasts is a shared error
 _HIDDEN = math.radians(10)  # a turn known no better than this is hidden by a symmetry
 _FASTEST_TURN = 5.0  # radians a second
 _AVERAGING = 0.25  # seconds over which the noise of an object at rest is averaged
@@ -63,7 +63,7 @@ class SteadyPose:
         telling = np.eye(3) if axis is None else axis @ poses[0][:3, :3]  # the object's axes that can be seen
         held = int(np.argmin([np.linalg.norm((pose - last)[:3, :3] @ telling) for pose in poses]))
         rival = max((weight for i, weight in enumerate(weights) if i != held), default=0.0)
-        self._doubt = max(_FADING * self._doubt + math.log((rival + 1e-9) / (weights[held] + 1e-9)), 0.0)
+        self._doubt = max(self._doubt + math.log((rival + 1e-9) / (weights[held] + 1e-9)) - _BIAS, 0.0)
         if self._doubt > _CONVINCED:
             held, self._doubt = 0, 0.0
         return poses[held]
@@ -78,8 +78,8 @@ class SteadyPose:
         pose = pose @ self._symmetry
         turn = pose[:3, :3].T @ last[:3, :3]
         twist = math.atan2(axis @ (turn - turn.T)[[2, 0, 1], [1, 2, 0]], turn.trace() - axis @ turn @ axis)
-        if abs(twist) < _HIDDEN + _FASTEST_TURN * elapsed and not _is_round(sighting.match.pairings):
-            return pose
+        if not _is_round(sighting.match.pairings):
+            twist = _symmetry_near(twist, _HIDDEN + _FASTEST_TURN * elapsed)
         undo = moved(np.eye(4), np.r_[0, 0, 0, twist * axis])
         undo[:3, 3] = on_axis - undo[:3, :3] @ on_axis
         self._symmetry = self._symmetry @ undo
@@ -104,6 +104,14 @@ def _hidden_axis(covariance: Floats) -> Floats | None:
     """Return the one axis about which the turn is far less known than about the others, if there is one."""
     variances, axes = np.linalg.eigh(covariance[3:, 3:])
     return axes[:, -1] if variances[-1] > max(_HIDDEN**2, 9 * variances[-2]) else None
+
+
+def _symmetry_near(angle: float, slack: float) -> float:
+    """Return the simplest fraction of a full turn within `slack` of `angle`, or else `angle`."""
+    for fold in range(1, 9):
+        if abs(rest := math.remainder(angle, math.tau / fold)) < min(slack, math.pi / 4):
+            return angle - rest
+    return angle
 
 
 def _is_round(pairings: Pairings) -> bool:
