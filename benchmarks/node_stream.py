@@ -65,19 +65,18 @@ def usage(process):
 def report_stream(results, node, duration):
     time.sleep(SETTLE)
     results.clear()
-    memory, cpu = usage(node.process)
-    time.sleep(duration)
+    samples, start = [usage(node.process)], time.monotonic()
+    for _ in range(4):
+        time.sleep(duration / 4)
+        samples.append(usage(node.process))
+    duration, (memory, cpu) = time.monotonic() - start, np.array(samples).T
     _, latency, seen = np.array(results).T
-    memory_after, cpu_after = usage(node.process)
+    median, p95, longest = np.percentile(1e3 * latency, [50, 95, 100])
     print(f"results a second        {len(latency) / duration:.1f}")
-    print(
-        "latency ms              median {:.1f}  p95 {:.1f}  max {:.1f}".format(
-            *np.percentile(1e3 * latency, [50, 95, 100])
-        )
-    )
+    print(f"latency ms              median {median:.1f}  p95 {p95:.1f}  max {longest:.1f}")
     print(f"objects with a pose     {seen.mean() / 3:.3f} of those in view")
-    print(f"cores used              {(cpu_after - cpu) / duration:.2f}")
-    print(f"resident MB             {memory:.0f} to {memory_after:.0f} ({memory_after / memory - 1:+.1%})")
+    print(f"cores used              {(cpu[-1] - cpu[0]) / duration:.2f}")
+    print("resident MB by quarter ", *memory.astype(int), f"({memory[-1] / memory[0] - 1:+.1%})")
 
 
 def report_teaching(results, node, pictures):
@@ -88,7 +87,8 @@ def report_teaching(results, node, pictures):
             "learn", name=f"late{number}", width=WIDTH, capture=capture(cv2.resize(picture, scenes.VGA))
         )
         assert reply.success, reply.message
-    node.call("learn", name="live", roi=MIDDLE)
+    reply = node.call("learn", name="live", roi=MIDDLE)
+    assert reply.success, reply.message
     time.sleep(1)
     print(f"longest pause, teaching {1e3 * np.diff(np.array(results)[:, 0]).max():.0f} ms")
 

@@ -48,10 +48,13 @@ class Transforms:
             self._buffer.clear()
 
     def in_camera(self, pose: PoseStamped, image: Header) -> Floats | None:
-        """Return camera-from-object for a taught pose; None if its frame is empty."""
-        if not pose.header.frame_id:
-            return None
-        return self._look_up(image.frame_id, pose.header.frame_id, image) @ pose_matrix(pose.pose)
+        """Return camera-from-object for a taught pose; None if it was left empty."""
+        matrix = pose_matrix(pose.pose)
+        if pose.header.frame_id:
+            return self._look_up(image.frame_id, pose.header.frame_id, image) @ matrix
+        if not np.array_equal(matrix, np.eye(4)):
+            raise BadInput("The pose has no frame. Set pose.header.frame_id, for instance to the camera's.")
+        return None
 
     def in_target(
         self, detections: Sequence[Detection], image: Header, target: str

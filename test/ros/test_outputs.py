@@ -155,8 +155,8 @@ def test_only_and_min_probability_change_at_run_time(station):
     station.show(BOTH, has_box)
     station.set(only=[], min_probability=0)
     station.show(BOTH, lambda array: {"box", "card"} <= set(names(array)))
-    faint = cv2.GaussianBlur(BOTH, (0, 0), 3)
     station.set(min_probability=1)
+    faint = cv2.GaussianBlur(BOTH, (0, 0), 3)
     assert all(detection.probability == 1 for detection in station.show(faint).detections)
 
 

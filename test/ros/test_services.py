@@ -132,6 +132,11 @@ def test_edit_renames_sizes_and_moves_the_frame(station):
         ("learn", {"name": "x", "capture": capture(TEA, depth=np.uint16(MASK))}, "registered"),
         ("learn", {"name": "x", "capture": Capture(depth=image_message(np.uint16(MASK)))}, "no image"),
         ("learn", {"name": "x", "capture": Capture(image=Image(encoding="foo"))}, "'foo'"),
+        (
+            "learn",
+            {"name": "x", "capture": capture(TEA), "pose": PoseStamped(pose=pose_message(POSE))},
+            "frame",
+        ),
         ("recognize", {"names": ["teapot"], "capture": capture(SCENE)}, "teapot"),
         ("recognize", {"min_probability": 90.0, "capture": capture(SCENE)}, "between 0 and 1"),
         ("forget", {"name": "teapot"}, "teapot"),
