@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -23,13 +24,14 @@ _SPECK = 0.01  # of the largest part's area: what thresholding leaves round a ma
 _LEAST_DEPTH = 0.2  # share of the region that depth must cover
 _SENSOR_NOISE = 0.002  # of the distance
 _SWEPT = 1.7  # radii before and behind the region's middle
-_PLANES = 80
+_PLANES = 64
 _WINDOW = (7, 7)  # cells that are compared together
 _WORST = (
     32  # the cost of a cell that is hidden in a neighbour, or shows something else: 2 standard deviations
 )
-_ALIKE = np.cos(np.radians(40))  # from further round, only a neighbour's outline is of use
-_TEMPERATURE = 0.6  # the rise in mean cost that makes a depth e times less likely
+_ALIKE = math.radians(25)  # from much further round, only a neighbour's outline is of use
+_NEARBY = 0.1  # of the first sweep's reach, for the later ones
+_TEMPERATURE = 0.45  # the rise in mean cost that makes a depth e times less likely
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,6 +54,11 @@ class Chart:
         if depth is not None:
             depth = cv2.remap(depth, places, None, cv2.INTER_NEAREST, borderValue=np.nan)
         return cls(grid.from_rays, grid.grey(example.pixels, camera, example.offset), mask, depth)
+
+    def halved(self) -> Chart:
+        """Return this picture at half the resolution."""
+        mask = cv2.dilate(self.mask, np.ones((2, 2)))[::2, ::2]
+        return Chart(np.diag([0.5, 0.5, 1]) @ self.from_rays, cv2.pyrDown(self.grey), mask, None)
 
     def warped(self, homography: Floats) -> Chart:
         """Return this picture as a camera has it whose rays are `homography` of this one's."""
@@ -110,36 +117,68 @@ def sensed_depth(chart: Chart) -> tuple[Floats, Floats] | None:
 def swept_relief(chart: Chart, anchor: Anchor, neighbours: Sequence[tuple[Chart, Anchor]]) -> Relief:
     """Find at each cell the depth at which the neighbours look most alike.
 
-    Where the surface is plain, only their outlines tell: a point must lie inside them all. The result is
-    then the middle of that visual hull, with a standard deviation to match.
+    Planes are swept at half the resolution, and then their smoothed result, which follows slanted faces.
+    Where the surface is plain only the outlines tell, for a point must lie inside them all: the result is
+    the middle of that visual hull, with a standard deviation to match.
     """
-    reach = min(_SWEPT * anchor.radius / anchor.middle[2], 0.6)
-    depths = 1 / np.linspace(1 / (1 - reach), 1 / (1 + reach), _PLANES)
+    reach = min(float(_SWEPT * anchor.radius / anchor.middle[2]), 0.6)
+    small, others = chart.halved(), [(other.halved(), place) for other, place in neighbours]
+    nearness, error = _sweep(small, anchor, others, np.ones(small.mask.shape, np.float32), reach, _PLANES)
+    for _ in range(2):
+        trust = 1 / (error**2 + (reach / _PLANES) ** 2)
+        smooth = _local_mean(nearness, trust)
+        nearness, finer = _sweep(small, anchor, others, smooth, _NEARBY * reach, _PLANES // 4)
+        error = _surer(error, finer, _NEARBY * reach)
+        if small is not chart:
+            nearness, error = (cv2.pyrUp(each, dstsize=chart.mask.shape[::-1]) for each in (nearness, error))
+        small, others = chart, list(neighbours)
+    return chart.relief(1 / nearness, error / nearness**2)
+
+
+def _surer(coarse: Floats, fine: Floats, reach: float) -> Floats:
+    """A narrow sweep that found no clear best has not lessened the doubt of a wide one."""
+    unclear = np.minimum(fine / (0.4 * reach), 1) ** 2
+    return np.maximum(fine, unclear * coarse)
+
+
+def _sweep(
+    chart: Chart,
+    anchor: Anchor,
+    neighbours: Sequence[tuple[Chart, Anchor]],
+    base: Floats,
+    reach: float,
+    steps: int,
+) -> tuple[Floats, Floats]:
+    """Try inverse depths, in units of the middle's, round `base`; return their mean and deviation."""
     own, inside = chart.pattern(), chart.mask > 0
-    size, from_grid = own.shape[::-1], np.linalg.inv(chart.from_rays)
-    costs = np.zeros((_PLANES, *own.shape), np.uint8)
-    for other, other_anchor in neighbours:
-        pattern, motion = other.pattern(), other_anchor.pose @ anchor.to_object
-        is_alike = anchor.sight @ other_anchor.sight > _ALIKE
-        pattern[cv2.dilate(other.mask, np.ones((5, 5), np.uint8)) == 0] = 255
-        for cost, z in zip(costs, depths * anchor.middle[2]):
-            homography = (
-                other.from_rays @ (motion[:3, :3] + np.outer(motion[:3, 3], [0, 0, 1 / z])) @ from_grid
+    offsets = np.linspace(-reach, reach, steps, dtype=np.float32)
+    cells = cv2.merge([*np.indices(own.shape, np.float32)[::-1], base])
+    costs, weights = np.zeros((steps, *own.shape), np.float32), 0.1
+    for other, place in neighbours:
+        motion, pattern = place.pose @ anchor.to_object, other.pattern()
+        pattern[cv2.dilate(other.mask, np.ones((3, 3), np.uint8)) == 0] = 255
+        turn = other.from_rays @ motion[:3, :3] @ np.linalg.inv(chart.from_rays)
+        shift = other.from_rays @ motion[:3, 3] / anchor.middle[2]
+        weight = math.exp((anchor.sight @ place.sight - 1) / _ALIKE**2)
+        weights += weight
+        for cost, offset in zip(costs, offsets):
+            to_other = np.column_stack([turn[:, :2], shift, turn[:, 2] + offset * shift])
+            seen = cv2.remap(
+                pattern, cv2.perspectiveTransform(cells, to_other), None, cv2.INTER_LINEAR, borderValue=255
             )
-            flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-            seen = cv2.warpPerspective(pattern, homography, size, flags=flags, borderValue=255)
-            cost += (
-                np.minimum(cv2.absdiff(own, seen), _WORST) if is_alike else (seen > 128) * np.uint8(_WORST)
+            cost += np.where(
+                seen > 128,
+                np.float32(_WORST),
+                np.minimum(cv2.absdiff(own, seen), _WORST) * np.float32(weight),
             )
-    costs *= inside
-    support = np.maximum(cv2.blur(np.float32(inside), _WINDOW), 0.1) * len(neighbours) * _TEMPERATURE
-    energy = np.array([cv2.boxFilter(cost, cv2.CV_32F, _WINDOW) for cost in costs]) / support
-    belief = np.exp(np.maximum(energy.min(0) - energy, -30)).reshape(_PLANES, -1)
-    total, first, second = np.float32((depths - 1) ** np.arange(3)[:, None]) @ belief
-    height = first / total
-    error = np.sqrt(np.maximum(second / total - height**2, 0) + (reach / _PLANES / 2) ** 2)
-    cells = np.stack([1 + height, error], axis=1).reshape(*own.shape, 2)
-    return chart.relief(*_filled(cells, inside)[0].transpose(2, 0, 1))
+    support = np.maximum(cv2.blur(inside.astype(np.float32), _WINDOW), 0.1) * weights * _TEMPERATURE
+    energy = np.array([cv2.blur(cost * inside, _WINDOW) for cost in costs]) / support
+    belief = np.exp(np.maximum(energy.min(0) - energy, -30)).reshape(steps, -1)
+    total, first, second = np.array([offsets**0, offsets, offsets**2]) @ belief
+    mean = first / total
+    error = np.sqrt(np.maximum(second / total - mean**2, 0) + (reach / steps / 2) ** 2)
+    found = np.dstack([base + mean.reshape(own.shape), error.reshape(own.shape)]).astype(np.float32)
+    return cv2.split(_filled(found, inside)[0])
 
 
 def dome(chart: Chart, anchor: Anchor) -> Relief:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain
 from typing import NamedTuple
@@ -26,6 +26,8 @@ _LEAST_PAIRINGS = 4
 _LEAST_PROBES = 8
 _LEAST_FOUND = 12  # patches in a second look
 _CONVINCING = 0.25  # a likeness that no other start will beat
+_LIKELY = 0.23  # below this likeness, errors outgrow the fit's own estimate,
+_UNLIKE_TURN = 0.2  # to so many radians at none
 _TILTS = 0.25 * np.concatenate([np.eye(6)[3:5], -np.eye(6)[3:5]])  # radians about the camera's x and y
 _FINENESS = (0.5, 1.0)  # of the looks that follow the coarsest
 _SAME_SIDE = math.cos(math.radians(45))  # examples further apart that match alike are look-alikes
@@ -81,9 +83,12 @@ def solve(match: Match, surfaces: Surfaces, capture: Capture) -> list[Solution]:
     fits = _weighed([refine(evidence, start) for start in starts])
     if fits and surface.relief is not None:
         solids = [s for s in surfaces.values() if s.relief and s.anchor.island == surface.anchor.island]
-        if closer := look_closer([fit.pose for fit, _ in fits] + starts[2:], solids, pivot, capture):
-            _, evidence, pose = closer
-            fits = _weighed([refine(evidence, start) for start in (pose, *starts[:2])])
+        closer = look_closer([fit.pose for fit, _ in fits] + starts[2:], solids, pivot, capture)
+        if closer:
+            evidence = closer.evidence
+            fits = _weighed([refine(evidence, start) for start in (closer.pose, *starts[:2])])
+        likeness = closer.likeness if closer else 0.0
+        fits = [(_widened(fit, likeness, surface.anchor.radius), weight) for fit, weight in fits]
     return [Solution(fit, pivot, weight, len(evidence.probes) > 0) for fit, weight in fits]
 
 
@@ -132,6 +137,14 @@ def _evidence(
     spread = _FLAT_SPREAD if surface.is_flat else _SOLID_SPREAD
     paired = look.points - pivot, look.doubt, look.seen, look.whitening
     return Evidence(*paired, probes - pivot, np.log(depths), surface.anchor.sight, spread)
+
+
+def _widened(fit: Fit, likeness: float, radius: float) -> Fit:
+    """Allow for a false optimum, which a solid that looks unlike its examples has often led to."""
+    turn = _UNLIKE_TURN * max(1 - likeness / _LIKELY, 0)
+    outward = np.append(fit.pose[:3, 3] * turn / 4, np.zeros(4))
+    spreads = turn * np.array([radius / 4] * 3 + [1] * 3 + [0])
+    return replace(fit, covariance=fit.covariance + np.diag(spreads**2) + np.outer(outward, outward))
 
 
 def _pixels_of(surface: Surface, pose: Floats, camera: Camera) -> Floats:
