@@ -1,10 +1,10 @@
 #!/usr/bin/env python3
-"""Teach a model castle from real RGB-D, and follow it through ViSP's `castel` sequence.
+"""Teach a model castle's tower from real RGB-D, and follow it through ViSP's `castel` sequence.
 
     castel.py /usr/share/visp-images-data/ViSP-images/mbt-depth/castel
 
-The sequence comes with Debian's visp-images-data. It has no true poses, so the reference is the camera's
-motion by point-to-plane ICP on the castle's depth, which uses no pixel of the pictures.
+The sequence comes with Debian's visp-images-data. It has no true poses, so the reference is the castle's
+motion by point-to-plane ICP on its depth, which uses no pixel of the pictures.
 """
 
 import argparse
@@ -21,6 +21,7 @@ SIZE = (640, 480)
 COLOUR = Camera([[615.167, 0, 312.189], [0, 615.168, 243.437], [0, 0, 1]], SIZE)  # from chateau.xml
 DEPTH = Camera([[476.054, 0, 311.485], [0, 476.053, 246.283], [0, 0, 1]], SIZE)  # from chateau_depth.xml
 DEPTH_UNIT = 0.000124986647  # metres
+TOWER = {0: (335, 30, 275, 310), 15: (350, 30, 280, 310)}  # its roi in the frames that are taught
 PIXELS = np.indices(SIZE[::-1])[::-1].reshape(2, -1).T
 
 
@@ -80,7 +81,9 @@ def main():
 
     def teach(index, **options):
         image, depth = frames[index]
-        recognizer.learn("castle", image, mask=castle_mask(depth), depth=depth, camera=COLOUR, **options)
+        recognizer.learn(
+            "tower", image, castle_mask(depth), TOWER[index], depth=depth, camera=COLOUR, **options
+        )
 
     def report(title, sensed):
         errors = []

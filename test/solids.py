@@ -26,14 +26,20 @@ def turned(about_y=0.0, about_x=0.0, roll=0.0, position=(0, 0, 0.45)):
     return scenes.pose(position, (about_x, about_y, roll)) @ rigid(np.eye(3), -CENTRE)
 
 
-def render(pose, seed=0):
-    """Return the photograph, the mask and the depth of the box at `pose`, before a wall."""
+def render(pose, seed=0, printed=True):
+    """Return the photograph, the mask and the depth of the box at `pose`, before a wall.
+
+    One that is not printed has faces of one colour, shaded by a light beside the camera.
+    """
     image = scenes.backdrop()
     mask, depth = np.zeros(image.shape[:2], np.uint8), np.full(image.shape[:2], 1.5, np.float32)
     for picture, width, placement in _FACES:
         face = pose @ placement
         if face[:3, 2] @ face[:3, 3] < -0.01:
             homography = scenes.projection(picture, width, face)
+            if not printed:
+                light = 0.6 + 0.4 * face[:3, 2] @ [0.5, -0.6, -0.6]
+                picture = np.full_like(picture, np.multiply(light, (40, 90, 190)))
             covered = scenes.footprint(picture, homography) > 0.4
             image = scenes.paste(image, picture, homography)
             mask[covered], depth[covered] = 255, scenes.plane_depth(face)[covered]

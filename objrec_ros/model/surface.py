@@ -41,7 +41,7 @@ class Relief:
     @property
     def depth(self) -> Floats:
         """(H, W) at each cell."""
-        return 1 + _STEP * self.heights[..., 0]
+        return 1 + _STEP * self.heights[..., 0].astype(float)
 
     def at(self, rays: Floats) -> Floats:
         """Return the depth and its standard deviation along (N, 3) rays, as (2, N)."""

@@ -74,7 +74,7 @@ def locate(match: Match, shape: Shape, members: Collection[int], capture: Captur
     for weight, pose, _ in candidates[1:]:
         offset = difference(pose, candidates[0].pose)
         covariance = covariance + weight * np.outer(offset, offset)
-        lost += weight * (np.linalg.norm(offset[3:]) > _LOST)
+        lost += weight * (math.hypot(*offset[3:]) > _LOST)
     has_orientation = bool(lost < 0.05) and _is_oriented(best.fit, surface)
     size_log_odds = _size_log_odds(best.fit, anchor) if anchor.size_from and best.has_depth else math.inf
     return Location(tuple(candidates), covariance, has_orientation, scale, size_log_odds)

@@ -71,7 +71,7 @@ def look_again(surface: Surface, pose: Floats, image: Bytes, camera: Camera, fin
     rays, typical = ahead[:, :2] / ahead[:, 2:], ahead.mean(0)
     per_cell = (to_rays[:2, :2] - np.outer(typical[:2] / typical[2], to_rays[2, :2])) / typical[2]
 
-    grid = Grid.round(rays, 1 / np.linalg.norm(per_cell, 2), 2 * _MARGIN, at_most=3 * side)
+    grid = Grid.round(rays, 1 / float(np.linalg.norm(per_cell, 2)), 2 * _MARGIN, at_most=3 * side)
     scene = grid.grey(image, camera).astype(np.float32)
     sources = cv2.perspectiveTransform(level.cells, grid.from_rays @ to_rays[:, [0, 1, 3, 2]])
     warped = cv2.remap(scene, sources, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)

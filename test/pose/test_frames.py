@@ -307,3 +307,23 @@ def test_a_region_that_outruns_the_lens_model_is_learned_without_it(recognizer):
         "corners" in line for line in recognizer.learn("poster", POSTER, width=WIDTH, camera=fisheye).advice
     )
     assert_at(found(recognizer, poster_at(THERE)[0]), THERE)
+
+
+def test_a_plain_flat_part_gets_its_pose_from_edges(recognizer):
+    image, mask = scenes.plain(3)
+    left, top, columns, rows = cv2.boundingRect(mask)
+    recognizer.learn("part", image, mask=mask, width=columns / 1000)
+    there = scenes.pose((0.03, 0, 0.45), (0, 25, 40))
+    scene = scenes.photograph(
+        scenes.paste(scenes.backdrop(), image, scenes.projection(image, 0.24, there), mask)
+    )
+    middle = np.array([left + columns / 2 - 120, 100 - top - rows / 2, 0]) / 1000
+    assert_at(found(recognizer, scene), there @ rigid(np.eye(3), middle), millimetres=3, degrees=2)
+
+
+def test_a_plain_solid_gets_its_shape_from_poses_and_outlines(recognizer):
+    for about_y, about_x in [(20, 20), (35, 20), (50, 20), (28, 34), (43, 34)]:
+        pose = solids.turned(about_y, about_x)
+        recognizer.learn("box", *solids.render(pose, printed=False)[:2], camera=CAMERA, pose=pose)
+    truth = solids.turned(42, 26, 15, (0.04, 0, 0.5))
+    assert_at(found(recognizer, solids.render(truth, printed=False)[0]), truth, millimetres=6, degrees=2)
