@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic
 
 from objrec_ros import fitted
 from objrec_ros.arrays import Array
@@ -32,15 +35,39 @@ def vocabulary(kind: str) -> Vocabulary:
     return Vocabulary(fitted.tables(kind)["branches"], fitted.tables(kind)["leaves"])
 
 
+@intrinsic
+def _squared_distance(_: Any, query: Any, rows: Any, row: Any) -> Any:
+    """Between `query` and `rows[row]`, both contiguous, as whole-vector arithmetic for any processor.
+
+    Numba unrolls a loop of fixed length and then leaves it scalar, which is eight times slower.
+    """
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        def lanes(bits: int, count: int = LENGTH) -> Any:
+            return ir.VectorType(ir.IntType(bits), count)
+
+        def load(argument: int, *offset: Any) -> Any:
+            data = context.make_array(signature.args[argument])(context, builder, arguments[argument]).data
+            address = builder.gep(builder.bitcast(data, lanes(8).as_pointer()), offset)
+            return builder.sext(builder.load(address, align=1), lanes(16))
+
+        def pick(vector: Any, which: range) -> Any:
+            return builder.shuffle_vector(vector, vector, ir.Constant(lanes(32, len(which)), list(which)))
+
+        difference = builder.sext(builder.sub(load(0, ir.IntType(64)(0)), load(1, arguments[2])), lanes(32))
+        squares, count = builder.mul(difference, difference), LENGTH // 2
+        sums = builder.add(pick(squares, range(0, LENGTH, 2)), pick(squares, range(1, LENGTH, 2)))
+        while count := count // 2:
+            sums = builder.add(pick(sums, range(count)), pick(sums, range(count, 2 * count)))
+        return builder.extract_element(sums, ir.IntType(32)(0))
+
+    return types.int32(query, rows, types.int64), emit
+
+
 @kernel
 def squared_distances(query: Array, rows: Array, out: Array) -> None:
-    """Squared distances. The casts keep Numba from widening to 64 bits, which vectorises badly."""
     for n in range(len(rows)):
-        total = np.int32(0)
-        for i in range(LENGTH):
-            difference = np.int16(query[i] - rows[n, i])
-            total = np.int32(total + np.int32(difference) * np.int32(difference))
-        out[n] = total
+        out[n] = _squared_distance(query, rows, n)  # type: ignore[call-arg]
 
 
 @kernel
@@ -54,7 +81,7 @@ def _number(distances: Array) -> None:
 def _pop_nearest(numbered: Array) -> int:
     least = np.int32(FAR)
     for i in range(len(numbered)):
-        least = min(least, numbered[i])
+        least = np.int32(min(least, numbered[i]))
     numbered[least % BLOCK] = FAR
     return np.int64(least % BLOCK)
 

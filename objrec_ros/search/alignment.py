@@ -33,7 +33,8 @@ _GROWN = 7.0  # patch quality from which patches, not edges, set the placement
 _COARSE = 51.0  # pixels per unit: finer patches are for the last pass
 _LOOSE = Prior(shift=0.2, similarity=0.1, stretch=0.1, perspective=0.05, kept=1.0)
 _RIGID = Prior(shift=0.15, similarity=0.08, stretch=0.025, perspective=0.015, kept=0.0)
-_EDGE_REACHES = (5.0, 3.5, 2.2)  # pixels of the level
+# How far to look in pixels of the level, at every how manyth point, and the share that must be found.
+_EDGE_PASSES = ((5.0, 3, 0.15), (3.5, 2, 0.22), (2.2, 1, 0.25))
 
 
 def align(seeds: Array, pairs: Array, stock: Stock, scene: Scene, keep_all: bool) -> tuple[Array, Array]:
@@ -66,9 +67,8 @@ def _align_all(
         grown = quality > _GROWN
         if not (grown or view.plain or keep_all):
             continue
-        if view.plain:
-            _fit_edges(f, view, stock, scene, grown, placement, probes[used])
-        if not (_plausible(f, view) or keep_all):
+        fitted = not view.plain or _fit_edges(f, view, stock, scene, grown, placement, probes[used])
+        if not ((fitted and _plausible(f, view)) or keep_all):
             continue
         used += _rescore(f, view, stock, scene, grown, window, colouring, placement, probes[used:])
         if _plausible(f, view) or keep_all:
@@ -139,16 +139,20 @@ def _edge_level(f: Filter, view: Record, scene: Scene) -> Record:
 @kernel
 def _fit_edges(
     f: Filter, view: Record, stock: Stock, scene: Scene, grown: bool, placement: Array, probe: Record
-) -> None:
-    """Pull the placement onto the edges, searching less far each time."""
+) -> bool:
+    """Pull the placement onto the edges, searching less far each time. False if too few are there."""
     features = stock.features[view.starts[EDGE_LAYER] : view.starts[EDGE_LAYER + 1]]
     level = scene.edges.levels[_edge_level(f, view, scene)]
-    for i in range(2 if grown else 0, len(_EDGE_REACHES)):
+    for i in range(2 if grown else 0, len(_EDGE_PASSES)):
         if not grown:
             write_placement(f, placement)
             start(f, placement, _RIGID)
-        measure_edges(f, features, scene.edges, level, _EDGE_REACHES[i], 2 if i < 2 else 1, probe)
+        reach, stride, least = _EDGE_PASSES[i]
+        found = measure_edges(f, features, scene.edges, level, reach, stride, probe)
         absorb(f)
+        if found < least and not grown:
+            return False
+    return True
 
 
 @kernel
