@@ -59,6 +59,13 @@ def orient_and_pool(space: ScaleSpace, blobs: Array) -> tuple[Array, Array]:
     return frames[:count], histograms[:count]
 
 
+def pool_round(space: ScaleSpace, frames: Array, sigma: float) -> Array:
+    """(N, HISTOGRAM) RootSIFT vectors at xyuv frames, as for keypoints of `sigma` times their size."""
+    histograms = np.empty((len(frames), HISTOGRAM), np.float32)
+    _pool_round(space, frames, sigma, np.zeros(1, _WORK), histograms)
+    return histograms
+
+
 def describe(space: ScaleSpace, blobs: Array) -> Features:
     """Keypoints for rows of x, y, sigma and contrast."""
     frames, histograms = orient_and_pool(space, blobs)
@@ -69,12 +76,6 @@ def describe(space: ScaleSpace, blobs: Array) -> Features:
 def to_bytes(values: Array) -> Array:
     """Round descriptors to what the index stores."""
     return np.rint(values).clip(-127, 127).astype(np.int8)
-
-
-def joined(parts: list[Features]) -> Features:
-    """All features of `parts`, in order."""
-    none = Features(np.empty((0, 4), np.float32), np.empty((0, LENGTH), np.int8))
-    return Features(*(np.concatenate(column) for column in zip(none, *parts, strict=True)))
 
 
 @kernel
@@ -91,6 +92,21 @@ def _orient_and_pool(space: ScaleSpace, blobs: Array, works: Array, frames: Arra
                 frames[count, 0], frames[count, 1], frames[count, 2], frames[count, 3] = x, y, u, v
                 count += 1
     return count
+
+
+@kernel
+def _pool_round(space: ScaleSpace, frames: Array, sigma: float, works: Array, histograms: Array) -> None:
+    for n in range(len(frames)):
+        x, y, u, v = (
+            np.float64(frames[n, 0]),
+            np.float64(frames[n, 1]),
+            sigma * frames[n, 2],
+            sigma * frames[n, 3],
+        )
+        _gradients(
+            space, x, y, math.sqrt(u * u + v * v), _SPACING * u, _SPACING * v, np.int64(_SIDE), works[0]
+        )
+        _pool(works[0], histograms[n])
 
 
 @kernel

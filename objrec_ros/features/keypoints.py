@@ -5,12 +5,13 @@ from __future__ import annotations
 import numpy as np
 
 from objrec_ros.arrays import Array
-from objrec_ros.features.scale_space import INTERVALS, OCTAVE_LEVELS, ScaleSpace
+from objrec_ros.features.scale_space import FIRST_BLUR, INTERVALS, OCTAVE_LEVELS, ScaleSpace
 from objrec_ros.kernel import kernel
 from objrec_ros.workers import Workers
 
 MIN_CONTRAST = 1.0  # grey levels of DoG
 MAX_ELONGATION = 12.0  # ratio of curvatures; beyond it a blob slides along an edge
+_BAND_COST = 2.0  # each octave of size keeps this many times fewer blobs than the one before
 _PIXELS_PER_BLOB = 16  # room for extrema: more than noise gives
 
 
@@ -33,10 +34,14 @@ def strongest(blobs: Array, count: int, tile: float) -> Array:
     """The `count` most useful blobs, favouring squares of `tile` pixels that have few."""
     if len(blobs) <= count:
         return blobs
-    strength = blobs[:, 3] / blobs[:, 2] ** 1.5  # a far object has only small blobs; a near one has them too
     tiles = (blobs[:, 1] / tile).astype(np.int32) * 256 + (blobs[:, 0] / tile).astype(np.int32)
-    strength /= (np.bincount(tiles, strength) ** 0.3)[tiles]
-    return blobs[strength > np.partition(strength, -count - 1)[-count - 1]]
+    strength = blobs[:, 3] / (np.bincount(tiles, blobs[:, 3]) ** 0.3)[tiles]
+    # A far object has only small blobs and a near one needs large ones, so sizes do not compete by
+    # contrast: each has its share.
+    bands = np.log2(blobs[:, 2] / FIRST_BLUR).astype(np.int32)
+    order = np.argsort(bands - strength / (1.001 * strength.max()))
+    ranks = np.arange(len(order)) - np.searchsorted(bands[order], bands[order])
+    return blobs[np.sort(order[np.argpartition((ranks + 1) * _BAND_COST ** bands[order], count)[:count]])]
 
 
 @kernel

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import zlib
+
 import cv2
 import numpy as np
 
@@ -27,6 +29,7 @@ from objrec_ros.model.view import (
     Member,
     View,
     ViewKeys,
+    resolutions_of,
 )
 from objrec_ros.workers import Workers
 
@@ -37,29 +40,34 @@ _EDGE_SPACING = 2.5  # pixels at EDGE_RESOLUTION, at least
 
 
 def describe_example(example: Example, to_view: Floats, workers: Workers, plain: bool | None = None) -> View:
-    """The view whose one member is `example`. Its texture decides whether it is `plain`, unless that is given."""
+    """The view whose one member is `example`. Its texture decides if it is `plain`, unless that is given."""
     canvas = draw_canvas(example, to_view)
     detail = max(min(1.3 * canvas.taught_resolution, canvas.resolution + 1), PATCH_RESOLUTIONS[0])
-    layers = workers.map(
-        lambda layer: _patches(canvas, layer), np.flatnonzero(detail >= PATCH_RESOLUTIONS).tolist()
-    )
-    patches, pixels = (np.concatenate(column) for column in zip(*layers, strict=True))
-    if plain is None:
-        plain = texture(patches) < _ENOUGH_TEXTURE * (0.3 if example.region == "whole" else 1.0)
-    small = canvas.resized(EDGE_RESOLUTION)
-    edges = (
-        _edge_points(canvas.resized(min(EDGE_RESOLUTION, canvas.taught_resolution)), workers)
-        if plain
-        else patches[:0]
-    )
-    colours = _colour_samples(small)
-    features = np.concatenate([patches, relate_edges(edges, colours), colours]).astype(FEATURE)
-    template = make_template(with_priors(edges), with_priors(colours), canvas.taught_resolution)
-    keys = ViewKeys(keypoint_keys(canvas, workers), np.empty(0, KEY), template)
-    return View((Member(example.id, to_view, outline_of(example)),), with_priors(features), pixels, keys)
+    layers = workers.map(lambda n: _patches(canvas, n), np.flatnonzero(detail >= PATCH_RESOLUTIONS).tolist())
+    patches, pixels = (np.concatenate(column) for column in zip(*layers))
+    features = [patches, _colour_samples(canvas.resized(EDGE_RESOLUTION))]
+    if _lacks_texture(patches, example) if plain is None else plain:
+        features.insert(
+            1, _edge_points(canvas.resized(min(EDGE_RESOLUTION, canvas.taught_resolution)), workers)
+        )
+    digest = zlib.crc32(example.mask.tobytes(), zlib.crc32(example.pixels.tobytes(), sum(example.offset)))
+    member = Member(example.id, to_view, outline_of(example), digest)
+    keys = keypoint_keys(canvas, workers), np.empty(0, KEY)
+    return assemble((member,), with_priors(np.concatenate(features).astype(FEATURE)), pixels, *keys)
 
 
-def relate_edges(edges: Array, colours: Array) -> Array:
+def assemble(
+    members: tuple[Member, ...], features: Array, patches: Array, keypoints: Array, groupings: Array
+) -> View:
+    """A view, with all that follows from its features."""
+    first, last = np.searchsorted(features["layer"], [EDGE_LAYER, COLOUR_LAYER])
+    edges, colours = features[first:last], features[last:]
+    _relate_edges(edges, colours)
+    template = make_template(edges, colours, resolutions_of(members))
+    return View(members, features, patches, ViewKeys(keypoints, groupings, template))
+
+
+def _relate_edges(edges: Array, colours: Array) -> None:
     """Give each edge point its line, by direction and distance from the origin, and its nearest colour."""
     # Upright and level lines are common, so they lie in the middle of a bin.
     turn = (
@@ -69,13 +77,14 @@ def relate_edges(edges: Array, colours: Array) -> Array:
     edges["line"] = (turn * 8 / np.pi + 0.5).astype(int) % 8 * 16 + (4 * distance + 8).astype(int).clip(0, 15)
     gaps = np.hypot(edges["x"][:, None] - colours["x"], edges["y"][:, None] - colours["y"])
     edges["beside"] = gaps.argmin(1) if len(colours) else 0
-    return edges
 
 
-def texture(patches: Array) -> float:
-    """How many clear patches there are at the sizes at which objects are mostly seen."""
+def _lacks_texture(patches: Array, example: Example) -> bool:
+    """Whether there are few clear patches at the sizes at which objects are mostly seen."""
     corners = patches["attributes"][np.isin(patches["layer"], _TEXTURE_LAYERS), 1]
-    return float(np.clip(corners / (2 * _FAINTEST_CORNER) - 0.5, 0, 1).sum())
+    if example.region == "whole":  # it has no outline, so edges would add little
+        return len(corners) < _ENOUGH_TEXTURE / 2
+    return bool(np.clip(corners / (2 * _FAINTEST_CORNER) - 0.5, 0, 1).sum() < _ENOUGH_TEXTURE)
 
 
 def _features(canvas: Canvas, points: Array, layer: int, *attributes: Array) -> Array:

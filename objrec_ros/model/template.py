@@ -15,7 +15,7 @@ TEMPLATE = np.dtype(
         ("places", "f4", (POINTS, 2)),  # view coordinates; edge points first
         ("normals", "f4", EDGE_POINTS),  # radians
         ("colours", "i1", (COLOUR_POINTS, 3)),  # in steps of the palette
-        ("resolution", "f4"),  # pixels per unit as taught
+        ("resolutions", "f4", 2),  # the fewest and most pixels per unit as taught
     ]
 )
 
@@ -30,7 +30,7 @@ def spread_out(points: Array, count: int, worth: Array | float = 1.0) -> list[in
     return chosen
 
 
-def make_template(edges: Array, colours: Array, resolution: float) -> Array:
+def make_template(edges: Array, colours: Array, resolutions: tuple[float, float]) -> Array:
     """One TEMPLATE record from a view's features, or none if it has no edges."""
     template = np.zeros(min(len(edges), len(colours), 1), TEMPLATE)
     if len(template):
@@ -43,7 +43,7 @@ def make_template(edges: Array, colours: Array, resolution: float) -> Array:
         template["places"] = np.r_[np.c_[edges["x"], edges["y"]], np.c_[colours["x"], colours["y"]]]
         template["normals"] = np.arctan2(edges["attributes"][:, 1], edges["attributes"][:, 0])
         template["colours"] = np.rint(colours["attributes"][:, :3] / PALETTE_STEP)
-        template["resolution"] = resolution
+        template["resolutions"] = resolutions
     return template
 
 

@@ -10,12 +10,12 @@ import numpy as np
 
 from objrec_ros.arrays import Array, Floats
 from objrec_ros.features.colour import is_coloured
-from objrec_ros.geometry.homography import transform
+from objrec_ros.geometry.homography import local_scale, transform
 from objrec_ros.model.keys import KEY
 from objrec_ros.model.template import TEMPLATE
 
 # Raise it with any change to what a view holds, or to the fitted descriptors.
-CACHE_VERSION = "2"
+CACHE_VERSION = "3"
 
 # Probed features lie in layers: patches at each of these pixels per unit, then edges, then colours.
 PATCH_RESOLUTIONS = np.array([18.0, 25.5, 36.0, 51.0, 72.0, 102.0, 144.0])
@@ -29,6 +29,7 @@ ALONG_A_LINE = (
 )
 INNER_EDGE = 0.5  # what an inner edge counts for beside the outline: it may be shading or a reflection
 RING = 16
+CONTRAST_BINS = 10
 
 FEATURE = np.dtype(
     [
@@ -47,6 +48,8 @@ FEATURE = np.dtype(
         ("silhouette", "u1"),  # an edge point on the outline; its normal points outwards
         ("line", "u1"),  # edge points that lie along one straight line share it
         ("beside", "u1"),  # an edge point's nearest colour, counted from the first
+        ("contrasts", "u1", 6),  # an edge point's latest; 0 where there are fewer
+        ("surprise", "u1", CONTRAST_BINS),  # their density, as a table
     ],
     align=True,
 )
@@ -59,6 +62,7 @@ class Member:
     example_id: int
     to_view: Floats  # (3, 3) from that example's pixels
     outline: Floats  # (N, 2) in that example's pixels
+    digest: int  # of its pixels and region: the same picture again is no second proof
 
     @cached_property
     def from_view(self) -> Floats:
@@ -67,6 +71,12 @@ class Member:
     @cached_property
     def view_outline(self) -> Floats:
         return transform(self.to_view, self.outline)
+
+
+def resolutions_of(members: tuple[Member, ...]) -> tuple[float, float]:
+    """The fewest and the most pixels per unit that a view was taught at."""
+    resolutions = [local_scale(member.from_view) for member in members]
+    return min(resolutions), max(resolutions)
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,7 +108,7 @@ class View:
     """Its coordinates start at the first member's centroid, and make the object about two units across."""
 
     members: tuple[Member, ...]
-    features: Array  # FEATURE, by layer; edge points follow their contours
+    features: Array  # FEATURE, by layer
     patches: Array  # (P, PATCH_SIDE²) int8, zero mean and of length 255: one for each of the first P features
     keys: ViewKeys
 
@@ -108,9 +118,8 @@ class View:
         return np.searchsorted(self.features["layer"], np.arange(LAYERS + 1))
 
     @property
-    def resolution(self) -> float:
-        """Pixels per unit in the first member."""
-        return float(self.members[0].from_view[0, 0])
+    def resolutions(self) -> tuple[float, float]:
+        return resolutions_of(self.members)
 
     @property
     def reach(self) -> float:
@@ -142,7 +151,7 @@ class View:
         return self.features[self.features["layer"] == layer]
 
     def to_bytes(self) -> bytes:
-        members = [np.r_[m.example_id, m.to_view.ravel(), m.outline.ravel()] for m in self.members]
+        members = [np.r_[m.example_id, m.digest, m.to_view.ravel(), m.outline.ravel()] for m in self.members]
         return _pack([self.features, self.patches, np.frombuffer(self.keys.to_bytes(), np.uint8), *members])
 
     @staticmethod
@@ -150,7 +159,10 @@ class View:
         features, patches, keys, *members = _unpack(data)
         rows = (np.frombuffer(member) for member in members)
         return View(
-            tuple(Member(int(row[0]), row[1:10].reshape(3, 3), row[10:].reshape(-1, 2)) for row in rows),
+            tuple(
+                Member(int(row[0]), row[2:11].reshape(3, 3), row[11:].reshape(-1, 2), int(row[1]))
+                for row in rows
+            ),
             np.frombuffer(features, FEATURE),
             np.frombuffer(patches, np.int8).reshape(-1, PATCH_SIDE**2),
             ViewKeys.from_bytes(keys),

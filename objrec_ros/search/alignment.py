@@ -14,13 +14,14 @@ from objrec_ros.search.colours import COLOURING, probe_colours
 from objrec_ros.search.edges import measure_edges, probe_edges
 from objrec_ros.search.filter import FILTER, Filter, Prior, absorb, predict, scale_of, start, write_placement
 from objrec_ros.search.pairing import QUEUE, pair_detected
-from objrec_ros.search.patches import WINDOW, grow, measure_patch, probe_patch
+from objrec_ros.search.patches import GROWN, WINDOW, grow, measure_patch, probe_patch
 from objrec_ros.search.records import (
     COLOURS,
     DETAIL,
     EDGES,
     FOUND,
     HYPOTHESIS,
+    KEYPOINTS,
     MAX_PROBES,
     PATCHES,
     PROBE,
@@ -29,7 +30,6 @@ from objrec_ros.search.records import (
 from objrec_ros.search.scene import Scene
 from objrec_ros.search.shelf import Stock
 
-_GROWN = 7.0  # patch quality from which patches, not edges, set the placement
 _COARSE = 51.0  # pixels per unit: finer patches are for the last pass
 _LOOSE = Prior(shift=0.2, similarity=0.1, stretch=0.1, perspective=0.05, kept=1.0)
 _RIGID = Prior(shift=0.15, similarity=0.08, stretch=0.025, perspective=0.015, kept=0.0)
@@ -43,6 +43,30 @@ def align(seeds: Array, pairs: Array, stock: Stock, scene: Scene, keep_all: bool
     work = np.empty(1, FILTER), np.empty(1, QUEUE), np.zeros(1, WINDOW), np.empty(1, COLOURING)
     count, used = _align_all(seeds, pairs, stock, scene, keep_all, work, hypotheses, probes)
     return hypotheses[:count], probes[:used]
+
+
+def probe_everything(hypothesis: Record, probes: Array, stock: Stock, scene: Scene) -> Array:
+    """A PROBE for each feature of an aligned view, in their order: a search leaves most patch layers out."""
+    starts = stock.views[hypothesis["row"]]["starts"]
+    every, made = np.zeros(starts[-1] - starts[0], PROBE), probes[slice(*hypothesis["probes"])]
+    made = made[made["kind"] >= EDGES]
+    every[made["feature"] - starts[0]] = made
+    work = np.empty(1, FILTER), np.zeros(1, WINDOW)
+    _probe_patch_layers(hypothesis["placement"].copy(), int(hypothesis["row"]), stock, scene, *work, every)
+    return every
+
+
+@kernel
+def _probe_patch_layers(
+    placement: Array, row: int, stock: Stock, scene: Scene, filters: Array, windows: Array, probes: Array
+) -> None:
+    f, view = filters[0], stock.views[row]
+    start(f, placement, _LOOSE)
+    size = scale_of(predict(f, 0.0, 0.0)[2])
+    for i in range(view.starts[_patch_layer(view, size * 1.2) + 1] - view.starts[0]):
+        feature = stock.features[view.starts[0] + i]
+        cell, patch = 1 / PATCH_RESOLUTIONS[feature.layer], stock.patches[view.patches + i]
+        probe_patch(f, feature, patch, cell, (0.012 * size) ** 2, scene.space, windows[0], probes[i])
 
 
 @kernel
@@ -62,9 +86,9 @@ def _align_all(
         view, hypothesis, probes = stock.views[seed.row], hypotheses[count], all_probes[first:]
         placement = hypothesis.placement[:]
         used, quality, anchor = _begin(f, seed, pairs, queue, probes)
-        if seed.pair >= 0 or not view.plain or seed.belief == np.inf:
+        if quality >= 0:
             quality = _grow(f, view, stock, scene, anchor, quality, window, probes[used:])
-        grown = quality > _GROWN
+        grown = quality > GROWN
         if not (grown or view.plain or keep_all):
             continue
         fitted = not view.plain or _fit_edges(f, view, stock, scene, grown, placement, probes[used])
@@ -84,15 +108,19 @@ def _align_all(
 def _begin(
     f: Filter, seed: Record, pairs: Array, queue: Record, probes: Array
 ) -> tuple[int, float, tuple[float, float]]:
-    """Start the filter. Return the pairings made, the credit that they earn, and where to grow from."""
+    """Start the filter. Return the pairings made, the credit that they earn (below 0: patches are no help), and where to grow from."""
     if seed.pair < 0:
         spread = seed.spread
         start(
             f, seed.placement[:], Prior(spread, spread / 2, min(spread / 2, 0.05), min(spread / 4, 0.03), 1.0)
         )
-        return 0, 6.0 if seed.belief == np.inf else 0.0, (0.0, 0.0)
+        return 0, 5.0 if seed.belief == np.inf else -1.0, (0.0, 0.0)
     count, anchor = pair_detected(f, seed, pairs, queue, probes), pairs[seed.pair].taught
-    return count, min(count - 1.0, 6.0), (np.float64(anchor[0]), np.float64(anchor[1]))
+    return (
+        count,
+        1.5 * (count - 1) if pairs[seed.pair].kind == KEYPOINTS else -1.0,
+        (np.float64(anchor[0]), np.float64(anchor[1])),
+    )
 
 
 @kernel
@@ -132,7 +160,7 @@ def _grow(
 
 @kernel
 def _edge_level(f: Filter, view: Record, scene: Scene) -> Record:
-    step = scale_of(predict(f, 0.0, 0.0)[2]) / min(EDGE_RESOLUTION, view.resolution)
+    step = scale_of(predict(f, 0.0, 0.0)[2]) / min(EDGE_RESOLUTION, view.resolutions[0])
     return nearest_edge_level(scene.edges.levels, step)
 
 
@@ -190,7 +218,7 @@ def _rescore(
             probe_patch(f, features[i], patches[i], cell, doubt, scene.space, window, mine[i])
             quality += max(mine[i].ratio, 0)
         used += _label(mine, kind, first)
-        if grown and quality > 3 * _GROWN:
+        if grown and quality > 2 * GROWN:
             _fit_patches(f, features, mine, cell, placement)
     first, colours = (
         view.starts[EDGE_LAYER],

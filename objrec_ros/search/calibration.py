@@ -37,7 +37,7 @@ def terms_of(tallies: Array, sizes: Array, views: Array) -> Terms:
         "edge_misfit": misfit[EDGES],
         "richness": views["richness"],
         "unseen": 1 - tallies[:, COLOURS, LOOKS] / np.maximum(tallies[:, COLOURS, ALL], 1),
-        "size": np.log(sizes / views["resolution"]),
+        "size": np.log(sizes / sizes.clip(*views["resolutions"].T)),
     }
 
 

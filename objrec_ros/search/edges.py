@@ -7,11 +7,11 @@ import math
 import numpy as np
 
 from objrec_ros.arrays import Array
-from objrec_ros.features.colour import colour_at
+from objrec_ros.features.colour import clamped, colour_at
 from objrec_ros.features.descriptors import direction_in_turns
 from objrec_ros.features.edges import CELL, DIRECTIONS, Edges
 from objrec_ros.kernel import kernel
-from objrec_ros.model.densities import PRESENCE
+from objrec_ros.model.densities import CONTRAST_LOW, CONTRAST_STEP, PRESENCE, SURPRISE_UNIT
 from objrec_ros.model.view import EDGE_LAYER, INNER_EDGE
 from objrec_ros.search.colours import looks_like
 from objrec_ros.search.filter import Filter, measure_point, predict, scale_of
@@ -102,7 +102,7 @@ def probe_edges(
     for i in range(len(features)):
         feature, probe, contrast = features[i], probes[i], features[i].attributes[3]
         offset, kink, strength, density = _seek_edge(f, feature, edges, level, _LAST_REACH, probe)
-        probe.ratio, probe.misfit, probe.line = 0.0, 0.0, feature.line
+        probe.ratio, probe.misfit, probe.line, probe.contrast = 0.0, 0.0, feature.line, strength
         if probe.state == OUTSIDE:
             continue
         flipped, variance = kink > 64, 0.7 + feature.variance * (size / level.step) ** 2
@@ -115,8 +115,11 @@ def probe_edges(
             outside = looks_like(colouring, colour_at(picture, probe.x + dx, probe.y + dy, 0.5), colour)
             worth, probe.misfit = 0.15 + 0.85 * inside * (1 - outside), steady * (1 - fit) * inside
         else:
+            step = clamped(
+                (math.log(strength + 5) - CONTRAST_LOW) / CONTRAST_STEP + 0.5, len(feature.surprise)
+            )
             worth = INNER_EDGE * (_FLIPPED if flipped else 1.0)
-            probe.misfit = steady * (0.3 * (1 - fit) + fit * abs(math.log((strength + 5) / (contrast + 5))))
+            probe.misfit = steady * (0.3 * (1 - fit) + fit * feature.surprise[step] / SURPRISE_UNIT)
         probe.ratio = steady * feature.attributes[2] * fit * worth * (1 - min(3 * density, 0.7))
         weight = 1 / (0.7 * level.step)
         probe.whitening[0], probe.whitening[1], probe.whitening[2], probe.whitening[3] = (

@@ -103,11 +103,15 @@ def share(place: Verdict) -> list[Verdict]:
     return contenders
 
 
-def _same_place(a: Verdict, b: Verdict) -> bool:
-    shared = cv2.intersectConvexConvex(a.outline, b.outline)[0]
+def overlap(a: Array, b: Array) -> tuple[float, float]:
+    """The area that two convex outlines share, over that of their union and over that of the smaller."""
+    shared = cv2.intersectConvexConvex(a, b)[0]
     if shared <= 0:
-        return False
-    areas = cv2.contourArea(a.outline), cv2.contourArea(b.outline)
-    return bool(
-        shared > _SAME_PLACE * (sum(areas) - shared) or (a.name == b.name and shared > _PART_OF * min(areas))
-    )
+        return 0.0, 0.0
+    areas = cv2.contourArea(a), cv2.contourArea(b)
+    return shared / max(sum(areas) - shared, 1), shared / max(min(areas), 1)
+
+
+def _same_place(a: Verdict, b: Verdict) -> bool:
+    of_union, of_smaller = overlap(a.outline, b.outline)
+    return of_union > _SAME_PLACE or (a.name == b.name and of_smaller > _PART_OF)

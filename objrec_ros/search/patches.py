@@ -17,7 +17,8 @@ _MAX_REACH = 4  # cells each way; a cell is one pixel of a patch
 _STRIDE = PATCH_SIDE + 2 * _MAX_REACH
 _BLUR = 0.7  # cells
 _NOISE = 2.0**2 * PATCH_SIDE**2  # squared grey levels that a flat window is taken to hold
-_GIVE_UP = -4.5
+_GIVE_UP = -4.0
+GROWN = 9.0  # quality from which patches, not edges, set the placement
 
 WINDOW = np.dtype(
     [(name, "f4", _STRIDE * (_STRIDE + 1)) for name in ("samples", "sums", "squares", "scores")]
@@ -146,11 +147,16 @@ def grow(
     window: Record,
     probes: Array,
 ) -> float:
-    """Probe outwards from `anchor`, each find narrowing the next search. Return the quality, or give up early."""
+    """Probe outwards from `anchor`, each find narrowing the next search, and return the highest quality reached.
+
+    A hypothesis that starts with a few misses is dropped. One that has had a good run goes on to the
+    end: the rest may only be hidden.
+    """
     gaps = probes[: len(features)]  # `ratio` holds the distance of those not yet probed
     for i in range(len(features)):
         gaps[i].ratio = (features[i].x - anchor[0]) ** 2 + (features[i].y - anchor[1]) ** 2
     probe, slack = probes[len(features)], (0.3 * cell * scale_of(predict(f, 0.0, 0.0)[2])) ** 2
+    highest = quality
     for _ in range(len(features)):
         n = 0
         for i in range(len(features)):
@@ -159,9 +165,10 @@ def grow(
         doubt = uncertainty(f, np.float64(feature.x), np.float64(feature.y))
         probe_patch(f, feature, patches[n], cell, doubt, space, window, probe)
         quality += probe.ratio
+        highest = max(highest, quality)
         if probe.state == FOUND:
             measure_patch(f, feature, probe, slack)
             absorb(f)
-        elif quality < _GIVE_UP:
+        elif quality < _GIVE_UP and highest < GROWN:
             break
-    return quality
+    return highest

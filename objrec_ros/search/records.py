@@ -54,7 +54,8 @@ PROBE = np.dtype(
         ("ratio", "f4"),  # log likelihood ratio, object against clutter
         ("misfit", "f4"),  # what speaks against it apart from that: missing edges, strange light
         ("whitening", "f4", 4),  # row-major; see Pairings
-        ("line", "i4"),  # an edge point's
+        ("line", "i2"),  # an edge point's
+        ("contrast", "i2"),  # of the edge that it found
     ]
 )
 OUTSIDE, MISSED, FOUND = range(3)
@@ -78,7 +79,7 @@ SHELVED = np.dtype(
     [
         ("starts", "i8", LAYERS + 1),  # rows of each layer's features
         ("patches", "i8"),  # row of the first feature's pixels
-        ("resolution", "f8"),  # pixels per unit as taught
+        ("resolutions", "f8", 2),  # the fewest and most pixels per unit as taught
         ("reach", "f8"),  # units from the origin to the farthest point of the outline
         ("richness", "f8"),
         ("ring", "f8", (RING, 2)),

@@ -50,7 +50,7 @@ class Shelf:
                     (
                         view.starts + features,
                         patches,
-                        view.resolution,
+                        view.resolutions,
                         view.reach,
                         view.richness,
                         view.ring,

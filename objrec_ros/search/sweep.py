@@ -28,9 +28,9 @@ PEAK = np.dtype([(name, "f8") for name in ("score", "x", "y", "turn", "size")] +
 def size_levels(frame: Frame, templates: Array) -> tuple[Array, Array]:
     """The first and last size at which each template is sought, as powers of _SIZE_STEP."""
     height, width = frame.picture.shape[:2]
-    taught = templates["resolution"] / frame.to_image[0, 0]
-    low = np.maximum(_SIZES[0] * np.minimum(taught, _NEAR * math.sqrt(height * width)), _SMALLEST)
-    high = np.minimum(_SIZES[1] * np.maximum(taught, _SMALLEST), 0.5 * min(height, width))
+    least, most = templates["resolutions"].T / frame.to_image[0, 0]
+    low = np.maximum(_SIZES[0] * np.minimum(least, _NEAR * math.sqrt(height * width)), _SMALLEST)
+    high = np.minimum(_SIZES[1] * np.maximum(most, _SMALLEST), 0.5 * min(height, width))
     first, last = (np.rint(np.log(size) / np.log(_SIZE_STEP)).astype(int) for size in (low, high))
     return first, last
 

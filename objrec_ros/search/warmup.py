@@ -16,7 +16,10 @@ from objrec_ros.model.canvas import own_coordinates
 from objrec_ros.model.description import describe_example
 from objrec_ros.model.example import Example
 from objrec_ros.search import second_look
+from objrec_ros.search.alignment import probe_everything
 from objrec_ros.search.catalogue import Catalogue
+from objrec_ros.search.hypotheses import Hypotheses
+from objrec_ros.search.scene import scene_of
 from objrec_ros.search.search import search
 from objrec_ros.workers import CALLER
 
@@ -51,4 +54,8 @@ def _search_once() -> None:
     picture = cv2.resize(noise, (96, 96), interpolation=cv2.INTER_NEAREST)
     example = Example(1, picture, (0, 0), (96, 96), np.full((96, 96), 255, np.uint8), "whole")
     view = describe_example(example, own_coordinates(example), workers, plain=True)
-    search(Frame(picture, workers), Catalogue(lambda _: view).changed([(1, "", view)]))
+    frame, catalogue = Frame(picture, workers), Catalogue(lambda _: view).changed([(1, "", view)])
+    search(frame, catalogue)
+    found = Hypotheses(frame, catalogue, keep_all=True)
+    found.seek(None)
+    probe_everything(found.records[0], found.probes, found.shelf.stock, scene_of(frame, False))
