@@ -9,7 +9,7 @@ import numpy as np
 
 from objrec_ros.arrays import Floats
 from objrec_ros.geometry.homography import transform
-from objrec_ros.learning.relief import Chart
+from objrec_ros.learning.chart import Chart
 
 _CORNERS, _LEAST_CORNERS = 200, 15
 _WINDOW = (9, 9)

@@ -10,7 +10,8 @@ import numpy as np
 
 from objrec_ros.arrays import Floats
 from objrec_ros.geometry.transforms import apply
-from objrec_ros.learning.relief import Chart, swept_relief
+from objrec_ros.learning.chart import Chart
+from objrec_ros.learning.relief import swept_relief
 from objrec_ros.model.anchor import Anchor, SizeFrom
 from objrec_ros.model.example import Example
 from objrec_ros.model.surface import Surface, Surfaces

@@ -12,7 +12,8 @@ from objrec_ros.arrays import Floats
 from objrec_ros.geometry.camera import Camera
 from objrec_ros.geometry.depth import SENSOR_BIAS
 from objrec_ros.geometry.transforms import rigid
-from objrec_ros.learning.relief import Chart, region_hull, sensed_depth
+from objrec_ros.learning.chart import Chart, region_hull
+from objrec_ros.learning.relief import sensed_depth
 from objrec_ros.model.anchor import Anchor, SizeFrom
 from objrec_ros.model.example import Example
 from objrec_ros.model.surface import Surface

@@ -12,8 +12,9 @@ import numpy as np
 from objrec_ros.arrays import Floats
 from objrec_ros.geometry.homography import transform
 from objrec_ros.geometry.transforms import apply, difference, rigid, unit
+from objrec_ros.learning.chart import Chart
 from objrec_ros.learning.registration import Registration, register
-from objrec_ros.learning.relief import Chart, dome
+from objrec_ros.learning.relief import dome
 from objrec_ros.model.anchor import Anchor
 from objrec_ros.model.example import Example
 from objrec_ros.model.surface import Surface, Surfaces

@@ -28,6 +28,7 @@ _LEAST_FOUND = 12  # patches in a second look
 _CONVINCING = 0.25  # a likeness that no other start will beat
 _LIKELY = 0.23  # below this likeness, errors outgrow the fit's own estimate,
 _UNLIKE_TURN = 0.2  # to so many radians at none
+_VAGUE, _VAGUE_TURN = 0.04, 1.0  # radii of doubt in a relief, and the radians that each further one costs
 _TILTS = 0.25 * np.concatenate([np.eye(6)[3:5], -np.eye(6)[3:5]])  # radians about the camera's x and y
 _FINENESS = (0.5, 1.0)  # of the looks that follow the coarsest
 _SAME_SIDE = math.cos(math.radians(45))  # examples further apart that match alike are look-alikes
@@ -88,7 +89,7 @@ def solve(match: Match, surfaces: Surfaces, capture: Capture) -> list[Solution]:
             evidence = closer.evidence
             fits = _weighed([refine(evidence, start) for start in (closer.pose, *starts[:2])])
         likeness = closer.likeness if closer else 0.0
-        fits = [(_widened(fit, likeness, surface.anchor.radius), weight) for fit, weight in fits]
+        fits = [(_widened(fit, likeness, evidence, surface.anchor.radius), weight) for fit, weight in fits]
     return [Solution(fit, pivot, weight, len(evidence.probes) > 0) for fit, weight in fits]
 
 
@@ -139,9 +140,10 @@ def _evidence(
     return Evidence(*paired, probes - pivot, np.log(depths), surface.anchor.sight, spread)
 
 
-def _widened(fit: Fit, likeness: float, radius: float) -> Fit:
-    """Allow for a false optimum, which a solid that looks unlike its examples has often led to."""
+def _widened(fit: Fit, likeness: float, evidence: Evidence, radius: float) -> Fit:
+    """Allow for what errs as a whole: a false optimum where a solid looks unlike, or a vague relief."""
     turn = _UNLIKE_TURN * max(1 - likeness / _LIKELY, 0)
+    turn += _VAGUE_TURN * max(float(np.median(np.linalg.norm(evidence.doubt, axis=1))) / radius - _VAGUE, 0)
     outward = np.append(fit.pose[:3, 3] * turn / 4, np.zeros(4))
     spreads = turn * np.array([radius / 4] * 3 + [1] * 3 + [0])
     return replace(fit, covariance=fit.covariance + np.diag(spreads**2) + np.outer(outward, outward))

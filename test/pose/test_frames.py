@@ -327,3 +327,10 @@ def test_a_plain_solid_gets_its_shape_from_poses_and_outlines(recognizer):
         recognizer.learn("box", *solids.render(pose, printed=False)[:2], camera=CAMERA, pose=pose)
     truth = solids.turned(42, 26, 15, (0.04, 0, 0.5))
     assert_at(found(recognizer, solids.render(truth, printed=False)[0]), truth, millimetres=6, degrees=2)
+
+
+def test_poses_a_quarter_turn_apart_carve_the_shape_from_outlines(recognizer):
+    for degrees in (0, 90):
+        teach_box(recognizer, solids.turned(degrees), "pose")
+    assert recognizer.objects["box"].box_size == pytest.approx(solids.SIZE, abs=0.02)
+    assert_at(box_found(recognizer, solids.turned(15, 8)), solids.turned(15, 8), millimetres=6, degrees=3)
