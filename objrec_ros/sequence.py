@@ -55,6 +55,7 @@ class SequenceLearner:
         self.advice: list[str] = []
         self._tracker = Tracker(recognizer)
         self._frames = self._next_try = self._instance = 0
+        self._copies: set[int] = set()  # ids of other instances
         self._most_blur = 0.0
         self._follower: Follower | None = None
         self._nearest: Example | None = None
@@ -97,10 +98,17 @@ class SequenceLearner:
     def _follow(self, image: Bytes) -> Detection | None:
         self._frames += 1
         found = self._tracker.update(image, self._frames * _FRAME, only=[self._name])
-        if self._instance not in self._tracker.ids and found:  # of several copies, the one last learned from
-            last = self.outline.mean(axis=0)
-            self._instance = min(found, key=lambda d: np.linalg.norm(d.outline.mean(axis=0) - last)).id
-        return next((detection for detection in found if detection.id == self._instance), None)
+        # The object may come back under a new id, but it is never one that was seen beside it.
+        found = [detection for detection in found if detection.id not in self._copies]
+        if not found:
+            return None
+        place = self.outline.mean(axis=0)
+        seen = min(
+            found, key=lambda d: (d.id != self._instance, np.linalg.norm(d.outline.mean(axis=0) - place))
+        )
+        self._instance = seen.id
+        self._copies.update(detection.id for detection in found if detection is not seen)
+        return seen
 
     def _worth_learning(self, image: Bytes, seen: Detection) -> Array | None:
         """Return where the object is expected in `image`, if it is there in full and looks different."""

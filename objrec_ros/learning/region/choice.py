@@ -77,7 +77,7 @@ def _tightened(picture: Bytes, box: Box, depth: Floats | None) -> Array | None:
     if whole.all() and not relief:  # nothing shows what the backdrop is like, so all that goes must be bare
         is_object = edges.share(~widened(mask, 3)) < _PLAIN / 5
     else:
-        face = printed_face(picture, whole, 0.3 * min(box[2:]), least_support=0.6)
+        face = printed_face(picture, whole, max(0.3 * min(box[2:]), 40), least_support=0.6)
         if face is not None and _face_wins(picture, face, cut, relief, edges):
             mask = face
         hull = None if relief else edges.scattered_print(whole, mask)
@@ -90,12 +90,18 @@ def _is_object(cut: Cut, box: Box, edges: Edges) -> bool:
     """Some blob can be cut out of any poster. Return whether this is more than that."""
     own = edges.share(widened(cut.mask, -3))
     rest = edges.share(filled(box, cut.mask.shape) & ~widened(cut.mask, 3))
-    unmistakable = cut.distinctness > _DISTINCT and cut.closure > 0.85 and _span(cut.mask, box) > 0.3
-    framed = _span(cut.mask, box) > 0.68 and (
-        own < 0.9 * rest or (cut.closure > 0.75 and cut.distinctness > 1.2)
-    )
-    ragged = np.count_nonzero(cut.mask & ~widened(cut.mask, -1)) > 6.5 * np.sqrt(cut.mask.sum())
-    return rest < _PLAIN or unmistakable or (framed and not ragged)
+    span, rim = _span(cut.mask, box), cut.mask & ~widened(cut.mask, -1)
+    if rest < _PLAIN:  # only backdrop is left behind
+        return True
+    if (
+        cut.distinctness > _DISTINCT and cut.closure > 0.85 and span > 0.3
+    ):  # colours and an outline of its own
+        return True
+    if max(box[2:]) < 100 and own < 0.45:  # too small and bare for a crop of a print
+        return span > 0.5
+    # Else the box must look drawn round it, and it must be plainer than the clutter, or well outlined.
+    framed = span > 0.68 and rim.sum() < 6.5 * np.sqrt(cut.mask.sum())
+    return framed and (own < 0.9 * rest or (cut.closure > 0.75 and cut.distinctness > 1.2))
 
 
 def _span(mask: Array, box: Box) -> float:
@@ -119,11 +125,9 @@ def _central(picture: Bytes, depth: Floats | None) -> Array | None:
     cut = cut_out(picture, box, evidence) if box else Cut(np.zeros(shape, bool), 0, 0)
     allowed = widened(relief.mask, 6) if relief else np.ones(shape, bool)
     face = printed_face(picture, allowed, 0.12 * min(shape), least_support=0.75)
-    mask = (
-        face
-        if face is not None and _face_wins(picture, face, cut, relief, edges)
-        else sharpen(picture, cut.mask)
-    )
+    mask = sharpen(picture, cut.mask)
+    if face is not None and _face_wins(picture, face, cut, relief, edges):
+        mask = face
     hull = None if relief else edges.scattered_print(allowed, mask)
     return mask if hull is None else hull
 

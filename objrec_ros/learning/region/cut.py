@@ -49,8 +49,8 @@ def cut_out(image: Bytes, box: Box, evidence: Floats, side: int = 170) -> Cut:
 
     palette, steps = Palette(lab), _steps(lab)
     price = _OUTLINE_PRICE * (0.03 + 1 / (1 + (steps / max(1.5, 1.5 * steps.mean())) ** 2))
-    outline = _CheapestOutline(price)
-    novelty = 5 * np.mean(steps[:, outside] > 5 * _SOFT)  # in clutter, a colour of its own proves little
+    outline = _CheapestOutline(price * np.sqrt(height * width) / side)  # a small picture has less to gain
+    novelty = 4 * np.mean(steps[:, outside] > 5 * _SOFT)  # in clutter, a colour of its own proves little
     shade = palette.shade_of(outside)
     prior = given + np.clip(2.7 * central - 1.2, -3, None)
     inside, softness = np.maximum(central, 0) * (given >= 0), _SOFT
@@ -68,11 +68,9 @@ def cut_out(image: Bytes, box: Box, evidence: Floats, side: int = 170) -> Cut:
     piece = _largest_piece(inside > 0.5, central.clip(min=0.05))
     mask = np.zeros(image.shape[:2], bool)
     mask[window(around)] = resized(piece, (around[3], around[2]))
-    return Cut(
-        mask,
-        float(palette.log_ratio(piece, ~piece)[piece].mean()) if piece.any() else 0.0,
-        _closure(steps, piece),
-    )
+    if not piece.any():
+        return Cut(mask, 0.0, 0.0)
+    return Cut(mask, float(palette.log_ratio(piece, ~piece)[piece].mean()), _closure(steps, piece))
 
 
 def sharpen(image: Bytes, mask: Array) -> Array:
@@ -137,8 +135,6 @@ def _steps(lab: Floats) -> Floats:
 
 def _closure(steps: Floats, mask: Array) -> float:
     """Return the share of the outline whose step stands out from those a little way outside."""
-    if not mask.any():
-        return 0.0
     strongest = steps.max(axis=0)
     beyond = strongest[widened(mask, 6) & ~widened(mask, 2)]
     least = max(1.5 * _SOFT, 2 * np.median(beyond) if len(beyond) else 0)
