@@ -5,7 +5,6 @@ from __future__ import annotations
 import dataclasses
 import logging
 from collections.abc import Callable, Iterable, Sequence
-from functools import cache
 from typing import Any, NamedTuple
 
 from objrec_ros.arrays import Floats
@@ -72,16 +71,16 @@ class Draft:
                 f"{self.name!r} has {MAX_EXAMPLES} examples, the limit. Forget some, or replace them."
             )
         earlier = self.views
-        matches = cache(lambda: match_example(example, earlier, self._workers))
         if replace:
             self._views = []
         placement = self._place(example)
+        matches = match_example(example, earlier, self._workers) if earlier else []
         self._unsaved[example.id] = example
         self.surfaces, advice = with_example(
             self.surfaces, example, matches, self.example, self._workers, replacing=replace
         )
         founds = bool(earlier) and placement.joined is None and not replace
-        return Lesson(placement.novel, founds and all(match.log_odds < 0 for match in matches()), advice)
+        return Lesson(placement.novel, founds and all(match.log_odds < 0 for match in matches), advice)
 
     def keep(self, example_ids: Iterable[int]) -> None:
         """Drop all but these examples. The frame stays where it is."""

@@ -113,6 +113,7 @@ def dome(chart: Chart, anchor: Anchor) -> Relief:
     """Guess a solid's relief from its outline: as deep as it is wide, and bulging towards the camera."""
     clearance = cv2.distanceTransform(chart.mask, cv2.DIST_L2, 5)
     sunk = 1 - np.sqrt(1 - (1 - clearance / clearance.max()) ** 2)
+    sunk -= sunk[chart.mask > 0].mean()
     error = np.full(sunk.shape, UNMEASURED_RELIEF * anchor.radius / anchor.middle[2])
     return chart.relief(1 + sunk * clearance.max() / chart.from_rays[0, 0], error)
 

@@ -27,7 +27,7 @@ _SOURCES = {SizeFrom.WIDTH: "an earlier width", SizeFrom.POSES: "the poses", Siz
 def with_example(
     surfaces: Surfaces,
     example: Example,
-    matches: Callable[[], Sequence[Match]],
+    matches: Sequence[Match],
     load: Callable[[int], Example],
     workers: Workers,
     *,
@@ -35,7 +35,7 @@ def with_example(
 ) -> tuple[Surfaces, list[str]]:
     """Return the surfaces with one for a new example, and advice on its size and frame.
 
-    `matches` gives the earlier views' matches in it, and is called only if the poses leave something open.
+    `matches` are those of the earlier views in it, best first.
     """
     key, own, advice = example.id, make_surface(example), []
     if usable(example) is not example:
@@ -59,7 +59,7 @@ def with_example(
             )
     for island in sorted({surface.anchor.island for surface in shape.values()}):
         tie = island != shape[key].anchor.island and find_tie(
-            example, shape[key], island, shape, matches(), load
+            example, shape[key], island, shape, matches, load
         )
         if tie:
             if tie.anchor.size_from and own.anchor.size_from == SizeFrom.DEPTH and _contradicts(tie.scale):
@@ -80,7 +80,7 @@ def _placed(
     example: Example,
     own: Surface,
     surfaces: Surfaces,
-    matches: Callable[[], Sequence[Match]],
+    matches: Sequence[Match],
     load: Callable[[int], Example],
 ) -> Anchor:
     """Put an example with a pose on the island of the others that have one, and any other on its own."""
@@ -92,7 +92,7 @@ def _placed(
     readings = [last.fixture, *(a.fixture for a in anchors[:1] if a.fixture is not None), np.eye(4)]
     placed = [own.anchor.reframed(fixture) for fixture in readings]
     if not np.allclose(readings, np.eye(4)) and (
-        tie := find_tie(example, own, last.island, surfaces, matches(), load)
+        tie := find_tie(example, own, last.island, surfaces, matches, load)
     ):
         units = [1 / tie.anchor.radius] * 3 + [1] * 3
         placed.sort(key=lambda anchor: np.linalg.norm(difference(anchor.pose, tie.anchor.pose) * units))

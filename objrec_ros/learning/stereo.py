@@ -12,6 +12,7 @@ from objrec_ros.arrays import Floats
 from objrec_ros.geometry.transforms import apply
 from objrec_ros.learning.chart import Chart
 from objrec_ros.learning.relief import swept_relief
+from objrec_ros.learning.surfaces import with_dome
 from objrec_ros.model.anchor import Anchor, SizeFrom
 from objrec_ros.model.example import Example
 from objrec_ros.model.surface import Surface, Surfaces
@@ -58,7 +59,14 @@ def triangulated(surfaces: Surfaces) -> tuple[Surfaces, bool]:
 
 
 def with_reliefs(surfaces: Surfaces, load: Callable[[int], Example], workers: Workers) -> Surfaces:
-    """Sweep those solid surfaces without sensed depth whose neighbours have changed."""
+    """Bring the reliefs of solid surfaces without sensed depth up to date.
+
+    One is swept when its neighbours change, unless its pose is itself a guess: then so is its relief.
+    """
+    surfaces = {
+        key: with_dome(surface, load(key)) if surface.anchor.drift and surface.relief is None else surface
+        for key, surface in surfaces.items()
+    }
     wanted = {
         key: surface.anchor.solid and (surface.relief is None or bool(surface.neighbours))
         for key, surface in surfaces.items()

@@ -13,7 +13,7 @@ from objrec_ros.geometry.camera import Camera
 from objrec_ros.geometry.depth import SENSOR_BIAS
 from objrec_ros.geometry.transforms import rigid
 from objrec_ros.learning.chart import Chart, region_hull
-from objrec_ros.learning.relief import sensed_depth
+from objrec_ros.learning.relief import dome, sensed_depth
 from objrec_ros.model.anchor import Anchor, SizeFrom
 from objrec_ros.model.example import Example
 from objrec_ros.model.surface import Surface
@@ -60,6 +60,12 @@ def make_surface(example: Example, anchor: Anchor | None = None) -> Surface:
     if example.pose is not None:
         own = replace(own, pose=example.pose, fixture=np.eye(4), solid=own.solid or example.width is None)
     return replace(surface, anchor=anchor or own)
+
+
+def with_dome(surface: Surface, example: Example) -> Surface:
+    """Return the example's surface with a relief that is guessed from its outline."""
+    chart = Chart.of(example, surface.camera).warped(surface.anchor.warp)
+    return replace(surface, relief=dome(chart, surface.anchor))
 
 
 def _spread_over(chart: Chart, camera: Camera) -> Floats:

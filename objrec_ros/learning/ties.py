@@ -14,7 +14,7 @@ from objrec_ros.geometry.homography import transform
 from objrec_ros.geometry.transforms import apply, difference, rigid, unit
 from objrec_ros.learning.chart import Chart
 from objrec_ros.learning.registration import Registration, register
-from objrec_ros.learning.relief import dome
+from objrec_ros.learning.surfaces import with_dome
 from objrec_ros.model.anchor import Anchor
 from objrec_ros.model.example import Example
 from objrec_ros.model.surface import Surface, Surfaces
@@ -25,9 +25,10 @@ _SURE = 2.0  # log odds of a match that may tie
 _TRIED = 3  # matches with each island
 _SAME_OUTLINE = 0.04  # the share by which two regions round one flat thing may differ
 _REGISTRATION = 0.2  # pixels: the error of a map between two pictures of one flat thing
-_FLAT = 0.85  # the share of a flat object's corners that a homography puts in their place
+_FLAT = 0.8  # the share of a flat object's corners that a homography puts in their place
+_STEEP = 0.7  # the foreshortening from which on that share falls
 _HIDDEN_TURN = 0.3  # radians by which a solid of unchanged outline may have turned, per share that is not
-_DRIFT = 0.5  # the relative error of a turn that is judged by a guessed relief
+_DRIFT = 0.3  # the relative error of a turn that is judged by a guessed relief
 _NEAR = math.cos(math.radians(25))  # lines of sight from which one example can judge another
 _GRAZING = 0.3  # the cosine beyond which a plane would run off to the horizon within the region
 
@@ -49,13 +50,13 @@ def find_tie(
     matches: Sequence[Match],
     load: Callable[[int], Example],
 ) -> Tie | None:
-    """Return the surest tie between the example, whose surface by itself is `own`, and an island."""
+    """Tie the example, whose surface by itself is `own`, to an island by the best match that will do."""
     sure = [(match, surfaces[match.example_id].anchor.island) for match in matches if match.log_odds >= _SURE]
     usable = [match for match, where in sure if where == island]
     # A pose, or a bridge between islands, takes the example's real camera.
     may_borrow = own.is_flat and example.pose is None and len(usable) == len(sure)
     ties = (_tie(example, own, surfaces, match, load, may_borrow) for match in usable[:_TRIED])
-    return min(filter(None, ties), key=lambda tie: tie.anchor.turn_error, default=None)
+    return next(filter(None, ties), None)
 
 
 def discord(example: Example, own: Surface, earlier: Surfaces) -> Floats | None:
@@ -92,14 +93,16 @@ def _tie(
     pixels = np.concatenate([old.rim, old.inside])
     rays = own.camera.rays(transform(match.homography, pixels))
     rough = cv2.findHomography(rays[:, :2], old.camera.rays(pixels)[:, :2])[0]
-    chart = Chart.of(example, own.camera)
-    old_chart = Chart.of(load(match.example_id), old.camera, at_most=max(chart.mask.shape))
+    chart, earlier = Chart.of(example, own.camera), load(match.example_id)
+    old_chart = Chart.of(earlier, old.camera, at_most=max(chart.mask.shape))
     overlay = register(chart, old_chart, rough)
     misfit = _outline_misfit(example, own, old, match)
     same_outline = misfit < _SAME_OUTLINE + 2 / _breadth(own)
-    if not same_outline and overlay.flatness < _FLAT:
-        anchor = replace(old.anchor, solid=True, drift=_DRIFT)
-        guessed = replace(old, anchor=anchor, relief=dome(old_chart.warped(anchor.warp), anchor))
+    # A steep view of a plane blurs its corners, so fewer are expected in their place.
+    corner, *ends = transform(match.homography, old.triangle[0])
+    longest, shortest = np.linalg.svd(ends - corner)[1]
+    if not same_outline and overlay.flatness < _FLAT * min(shortest / longest / _STEEP, 1):
+        guessed = with_dome(replace(old, anchor=replace(old.anchor, solid=True, drift=_DRIFT)), earlier)
         tie = _rigid_tie(example, own, {**surfaces, match.example_id: guessed}, match)
         return tie and replace(tie, not_flat=match.example_id)
     if may_borrow and old.is_flat and same_outline:

@@ -18,6 +18,7 @@ from objrec_ros.geometry.depth import read_at
 from objrec_ros.geometry.homography import transform
 from objrec_ros.geometry.refiner import Evidence, Fit, mirror_poses, refine
 from objrec_ros.geometry.transforms import apply, moved, rigid, turn_between, unit
+from objrec_ros.model.anchor import Anchor
 from objrec_ros.model.surface import Surface, Surfaces
 from objrec_ros.search.match import Match
 from objrec_ros.search.second_look import Look, look_again
@@ -89,7 +90,7 @@ def solve(match: Match, surfaces: Surfaces, capture: Capture) -> list[Solution]:
             evidence = closer.evidence
             fits = _weighed([refine(evidence, start) for start in (closer.pose, *starts[:2])])
         likeness = closer.likeness if closer else 0.0
-        fits = [(_widened(fit, likeness, evidence, surface.anchor.radius), weight) for fit, weight in fits]
+        fits = [(_widened(fit, likeness, evidence, surface.anchor), weight) for fit, weight in fits]
     return [Solution(fit, pivot, weight, len(evidence.probes) > 0) for fit, weight in fits]
 
 
@@ -140,10 +141,13 @@ def _evidence(
     return Evidence(*paired, probes - pivot, np.log(depths), surface.anchor.sight, spread)
 
 
-def _widened(fit: Fit, likeness: float, evidence: Evidence, radius: float) -> Fit:
+def _widened(fit: Fit, likeness: float, evidence: Evidence, anchor: Anchor) -> Fit:
     """Allow for what errs as a whole: a false optimum where a solid looks unlike, or a vague relief."""
-    turn = _UNLIKE_TURN * max(1 - likeness / _LIKELY, 0)
-    turn += _VAGUE_TURN * max(float(np.median(np.linalg.norm(evidence.doubt, axis=1))) / radius - _VAGUE, 0)
+    turn, radius = _UNLIKE_TURN * max(1 - likeness / _LIKELY, 0), anchor.radius
+    if not anchor.drift:  # a guessed relief has its own allowance
+        turn += _VAGUE_TURN * max(
+            float(np.median(np.linalg.norm(evidence.doubt, axis=1))) / radius - _VAGUE, 0
+        )
     outward = np.append(fit.pose[:3, 3] * turn / 4, np.zeros(4))
     spreads = turn * np.array([radius / 4] * 3 + [1] * 3 + [0])
     return replace(fit, covariance=fit.covariance + np.diag(spreads**2) + np.outer(outward, outward))
