@@ -334,3 +334,14 @@ def test_poses_a_quarter_turn_apart_carve_the_shape_from_outlines(recognizer):
         teach_box(recognizer, solids.turned(degrees), "pose")
     assert recognizer.objects["box"].box_size == pytest.approx(solids.SIZE, abs=0.02)
     assert_at(box_found(recognizer, solids.turned(15, 8)), solids.turned(15, 8), millimetres=6, degrees=3)
+
+
+def test_sides_that_look_the_same_widen_the_covariance(recognizer):
+    """The box's front stands in for its back too."""
+    front, back = solids.turned(), solids.turned(180)
+    image, mask, depth = solids.render(front)
+    for seed, pose in enumerate((front, back)):
+        recognizer.learn("box", scenes.photograph(image, seed), mask, depth=depth, camera=CAMERA, pose=pose)
+    detection = box_found(recognizer, solids.turned(8))
+    assert detection.has_orientation
+    assert covers(detection, solids.turned(8)) and covers(detection, solids.turned(188))
