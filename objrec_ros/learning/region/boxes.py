@@ -56,6 +56,12 @@ def widened(mask: Array, pixels: int) -> Array:
     return cv2.morphologyEx(mask.view(np.uint8), operation, disc) > 0
 
 
+def hull_of(mask: Array) -> Array:
+    """Return the convex hull of a boolean mask that is not empty."""
+    corners = cv2.convexHull(cv2.findNonZero(mask.view(np.uint8)))
+    return cv2.fillConvexPoly(np.zeros(mask.shape, np.uint8), corners, (1,)) > 0
+
+
 def shrunk(image: Bytes, side: float) -> Bytes:
     """Return `image` with no more pixels than a square of `side`."""
     height, width = image.shape[:2]

@@ -12,6 +12,7 @@ from objrec_ros.learning.region.boxes import (
     bounds,
     filled,
     grown,
+    hull_of,
     middle,
     overlap,
     resized,
@@ -19,7 +20,7 @@ from objrec_ros.learning.region.boxes import (
     widened,
     window,
 )
-from objrec_ros.learning.region.colours import Palette, to_lab
+from objrec_ros.learning.region.colours import Palette, hue_of, to_lab
 from objrec_ros.learning.region.cut import Cut, cut_out, sharpen
 from objrec_ros.learning.region.faces import Edges, printed_face
 from objrec_ros.learning.region.relief import Relief, find_relief
@@ -73,7 +74,7 @@ def _tightened(picture: Bytes, box: Box, depth: Floats | None) -> Array | None:
     if cut.mask.any() and _span(cut.mask, box) < 0.7:  # a closer box sees more of the backdrop
         closer = filled(grown(bounds(cut.mask), 0.15, whole.shape), whole.shape)
         cut = cut_out(picture, bounds(whole & closer), evidence)
-    mask = sharpen(picture, cut.mask)
+    mask = sharpen(picture, cut.mask if relief else _trimmed(picture, cut.mask, edges))
     if whole.all() and not relief:  # nothing shows what the backdrop is like, so all that goes must be bare
         is_object = edges.share(~widened(mask, 3)) < _PLAIN / 5
     else:
@@ -125,18 +126,39 @@ def _central(picture: Bytes, depth: Floats | None) -> Array | None:
     cut = cut_out(picture, box, evidence) if box else Cut(np.zeros(shape, bool), 0, 0)
     allowed = widened(relief.mask, 6) if relief else np.ones(shape, bool)
     face = printed_face(picture, allowed, 0.12 * min(shape), least_support=0.75)
-    mask = sharpen(picture, cut.mask)
+    mask = sharpen(picture, cut.mask if relief else _trimmed(picture, cut.mask, edges))
     if face is not None and _face_wins(picture, face, cut, relief, edges):
         mask = face
     hull = None if relief else edges.scattered_print(allowed, mask)
     return mask if hull is None else hull
 
 
+def _in_clutter(mask: Array, edges: Edges) -> bool:
+    return edges.share(widened(mask, 12) & ~widened(mask, 4)) > _PLAIN
+
+
+def _trimmed(picture: Bytes, mask: Array, edges: Edges) -> Array:
+    """In clutter, drop what juts in other colours from an object of one colour.
+
+    A lost cap costs little, but a piece of the room would be recognised when the object is gone.
+    """
+    if not mask.any() or not _in_clutter(mask, edges):
+        return mask
+    hue, body = hue_of(picture[mask]), mask.copy()
+    body[mask] = np.linalg.norm(hue - np.median(hue, axis=0), axis=1) < 0.3
+    body = widened(widened(body, -1), 1)
+    if body.sum() < 0.65 * mask.sum():
+        return mask
+    _, parts = cv2.connectedComponents(widened(mask & ~body, -1).view(np.uint8))
+    jutting = np.bincount(parts.ravel(), ~hull_of(body).ravel()) > 0.3 * np.bincount(parts.ravel())
+    return mask & (body | ~widened(jutting[parts] & (parts > 0), 3))
+
+
 def _face_wins(picture: Bytes, face: Array, cut: Cut, relief: Relief | None, edges: Edges) -> bool:
     if relief and not relief.held:
         return overlap(face, relief.mask) > 0.85
     beyond = np.count_nonzero(cut.mask & ~widened(face, 1)) / face.sum()
-    if edges.share(widened(cut.mask, 12) & ~widened(cut.mask, 4)) > _PLAIN or cut.distinctness < _DISTINCT:
+    if _in_clutter(cut.mask, edges) or cut.distinctness < _DISTINCT:
         # In clutter a cut strays; but a large part in the face's own colours is another side of one box.
         return bool(beyond < 0.3 or (beyond < 1.5 and not _same_colours(picture, face, cut.mask)))
     # On a plain backdrop the cut is right, unless it lost a part of the face that has the backdrop's colour.

@@ -23,6 +23,12 @@ def to_lab(bgr: Bytes) -> Floats:
     return cv2.cvtColor(bgr * np.float32(1 / 255), cv2.COLOR_BGR2Lab) * _AXES
 
 
+def hue_of(bgr: Bytes) -> Floats:
+    """Return (..., 3) colours that are the same in light and shade. One paint spans about 0.2."""
+    log_bgr = np.log(bgr + np.float32(8))
+    return log_bgr - log_bgr.mean(axis=-1, keepdims=True)
+
+
 class Palette:
     """A picture reduced to a few colours of its own, so that white on white gets fine ones."""
 

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from objrec_ros.arrays import Array, Bytes, Floats
-from objrec_ros.learning.region.boxes import shrunk, widened
+from objrec_ros.learning.region.boxes import hull_of, shrunk, widened
 from objrec_ros.learning.region.colours import to_lab
 
 _SIDE = 450  # pixels of the working picture
@@ -32,8 +32,7 @@ class Edges:
         """Return the hull of a print that `found` is only a piece of, as with white on a white table."""
         if not (self._on & allowed).any():
             return None
-        corners = cv2.convexHull(cv2.findNonZero((self._on & allowed).view(np.uint8)))
-        hull = cv2.fillConvexPoly(np.zeros(allowed.shape, np.uint8), corners, (1,)) > 0
+        hull = hull_of(self._on & allowed)
         lost = hull & ~widened(found, 3)
         alone = hull.mean() < 0.75 and self.share(~hull) < 0.02
         return hull if alone and lost.sum() > 0.15 * hull.sum() and self.share(lost) > 0.2 else None

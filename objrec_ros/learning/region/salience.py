@@ -6,6 +6,7 @@ import numpy as np
 
 from objrec_ros.arrays import Array, Bytes, Floats
 from objrec_ros.learning.region.boxes import Box, bounds, filled, grown, middle, overlap, widened
+from objrec_ros.learning.region.colours import hue_of
 from objrec_ros.learning.region.cut import Cut, cut_out
 
 _LEAST_MERIT = 0.65  # shown objects reach 1 to 3, and most patches of a furnished room less than this
@@ -20,8 +21,7 @@ def arm_of(picture: Bytes, thing: Array) -> Array:
     """Return the bare arm and hand in `thing`: what has the hue of skin in which it enters the picture."""
     arm, entering = np.zeros_like(thing), thing & ~filled(middle(thing.shape, 0.9), thing.shape)
     if entering.sum() > 0.02 * thing.sum():
-        log_bgr = np.log(picture[thing] + np.float32(8))
-        hue = log_bgr - log_bgr.mean(axis=1, keepdims=True)  # the same in light and shade
+        hue = hue_of(picture[thing])
         blue, green, red = skin = np.median(hue[entering[thing]], axis=0)
         arm[thing] = (np.linalg.norm(hue - skin, axis=1) < 0.2) & (red > max(blue, green) + 0.1)
     arm &= widened(widened(arm, -6), 16)  # not the specks of that hue in a print
