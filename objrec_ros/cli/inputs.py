@@ -68,7 +68,7 @@ def camera_source(args: Namespace) -> Callable[[Array], Camera | None]:
     if args.rectified and not args.camera:
         raise BadInput("--rectified needs --camera.")
     if args.fov is not None:
-        return lambda image: Camera.from_fov(args.fov, image.shape[1::-1])
+        return lambda image: Camera.from_fov(args.fov, (image.shape[1], image.shape[0]))
     camera = args.camera and read_camera(args.camera, args.rectified)
     return lambda _: camera
 
