@@ -24,7 +24,17 @@ from objrec_ros.search.interpretation import Interpretation
 SETS = ["clutter", "empty", "groceries", "kitchen", "kitchen-turned", "kitchen-views", "toys", "linemod"]
 ROUTES = {
     "texture": ["constant", "keypoints", "patches", "detail", "patch_mean", "colour_mean", "light"],
-    "shape": ["constant", "keypoints", "patches", "edges", "edge_misfit", "richness", "colour_mean", "light"],
+    "shape": [
+        "constant",
+        "keypoints",
+        "groupings",
+        "patches",
+        "edges",
+        "edge_misfit",
+        "richness",
+        "colour_mean",
+        "light",
+    ],
 }
 FLOOR = -7.0
 

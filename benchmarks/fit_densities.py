@@ -13,6 +13,7 @@ import numpy as np
 from objrec_ros import Recognizer
 from objrec_ros.features.descriptors import describe
 from objrec_ros.features.frame import Frame
+from objrec_ros.features.groupings import describe_nodes
 from objrec_ros.model.keys import FIXED_POINT
 from objrec_ros.search.pairs import distances_of
 from objrec_ros.search.records import KINDS
@@ -36,11 +37,17 @@ def labelled_pairs(examples, backgrounds, kind, features_of, max_tilt):
         place = taught[..., :2] @ placement[:2, :2].T + placement[:2, 2]
         vector, size = taught[..., [2, 4]] @ placement[:2, :2].T, np.linalg.norm(seen[..., 2:], axis=2)
         true = entries["slot"] == catalogue.slot_of(key)
-        true &= np.linalg.norm(place - seen[..., :2], axis=2) < 2 + 0.4 * size
+        true &= np.linalg.norm(place - seen[..., :2], axis=2) < 2 + 0.3 * size
         true &= np.linalg.norm(vector - seen[..., 2:], axis=2) < 0.4 * size
         distances = distances_of(squared)
         terms = np.stack(np.broadcast_arrays(distances, distances[:, -1:], 1.0), 2)
         yield terms[rows >= 0], true[rows >= 0]
+
+
+def groupings_of(frame):
+    return describe_nodes(
+        np.concatenate([frame.nodes(level) for level in (2, 3)]), frame.space, frame.picture
+    )
 
 
 def fit_ratio(pairs):
@@ -56,7 +63,8 @@ def main():
     posters = [cv2.imread(str(path)) for path in sorted(data.glob("distractors/*.jpg"))[:120]]
     textured = [("", poster, np.full(poster.shape[:2], 255, np.uint8)) for poster in posters]
     keypoints = labelled_pairs(textured, backgrounds, "keypoints", lambda f: describe(f.space, f.blobs), 60)
-    fitting.save_numbers("densities", {"keypoints": fit_ratio(keypoints)})
+    groupings = labelled_pairs(fitting.plain_examples(data)[::3], backgrounds, "groupings", groupings_of, 30)
+    fitting.save_numbers("densities", {"keypoints": fit_ratio(keypoints), "groupings": fit_ratio(groupings)})
 
 
 if __name__ == "__main__":

@@ -7,10 +7,9 @@ directions in which different keypoints then differ most.
 
 import fitting
 import numpy as np
-from scipy.linalg import eigh
 from scipy.spatial import cKDTree
 
-from objrec_ros.features.descriptors import LENGTH, orient_and_pool, to_bytes
+from objrec_ros.features.descriptors import orient_and_pool
 from objrec_ros.features.frame import Frame
 from objrec_ros.workers import Workers
 
@@ -37,12 +36,10 @@ def main():
     rng, workers = np.random.default_rng(0), Workers()
     found = [sightings(picture, rng, workers) for picture in fitting.unlabelled_pictures(data, 600)]
     histograms, differences = (np.concatenate(column) for column in zip(*found, strict=True))
-    within = np.cov(differences.T)
-    within += 0.2 * np.trace(within) / len(within) * np.eye(len(within))
-    projection = np.float32(NOISE * eigh(np.cov(histograms.T), within)[1][:, -LENGTH:])
-    centre = histograms.mean(0) @ projection
-    vocabulary = fitting.fit_vocabulary(to_bytes(histograms @ projection - centre), 96, 96)
-    fitting.save_tables("keypoints", projection=np.ascontiguousarray(projection), centre=centre, **vocabulary)
+    fit = fitting.fit_projection(histograms, differences, NOISE)
+    fitting.save_tables(
+        "keypoints", **fit, **fitting.fit_vocabulary(histograms, **fit, branches=96, leaves=96)
+    )
     print(f"{len(histograms)} keypoints, {len(differences)} seen twice")
 
 

@@ -7,11 +7,12 @@ from pathlib import Path
 import cv2
 import numpy as np
 from scipy.cluster.vq import kmeans2
+from scipy.linalg import eigh
 from scipy.optimize import minimize
 from scipy.special import expit
 
 from objrec_ros import fitted
-from objrec_ros.features.descriptors import to_bytes
+from objrec_ros.features.descriptors import LENGTH, to_bytes
 
 
 def parser(description):
@@ -56,10 +57,16 @@ def labelled_examples(folder, every=1):
         )
 
 
-def composite(picture, mask, background, rng, max_tilt):
+def plain_examples(data):
+    """Some examples of the sets of solid objects."""
+    every = {"kitchen-views": 2, "toys": 7, "turntable": 7}
+    return [example for name, n in every.items() for example in labelled_examples(data / name, n)]
+
+
+def composite(picture, mask, background, rng, max_tilt, size=240):
     """An object photographed before another background, and the 3 × 3 map from its picture."""
     x, y, w, h = cv2.boundingRect(mask)
-    zoom = min(240 / max(w, h), 1.5)
+    zoom = min(size / max(w, h), 1.5)
     background = cv2.resize(background, (640, 480), interpolation=cv2.INTER_AREA)
     place = np.array([[zoom, 0, 320 - zoom * (x + w / 2)], [0, zoom, 240 - zoom * (y + h / 2)], [0, 0, 1]])
     smooth = cv2.GaussianBlur(picture, (0, 0), 0.3 / zoom)
@@ -69,9 +76,19 @@ def composite(picture, mask, background, rng, max_tilt):
     return np.uint8(alpha * seen + (1 - alpha) * background), np.vstack([warp, [0, 0, 1]]) @ place
 
 
-def fit_vocabulary(descriptors, branches, leaves):
+def fit_projection(values, differences, noise):
+    """Whiten the differences between two sightings of a feature; keep the directions that then vary most."""
+    scale = values.std(0) + 1e-3
+    within = np.cov((differences / scale).T)
+    within += 0.15 * np.trace(within) / len(within) * np.eye(len(within))
+    directions = eigh(np.cov((values / scale).T), within)[1][:, -LENGTH:]
+    projection = np.ascontiguousarray(noise * directions / scale[:, None], np.float32)
+    return {"projection": projection, "centre": values.mean(0) @ projection}
+
+
+def fit_vocabulary(values, projection, centre, branches, leaves):
     """Two levels of k-means."""
-    points = descriptors.astype(np.float32)
+    points = to_bytes(values @ projection - centre).astype(np.float32)
     top, branch = kmeans2(points, branches, 15, minit="points", seed=0)
     below = [kmeans2(points[branch == b], leaves, 8, minit="points", seed=0)[0] for b in range(branches)]
     return {"branches": to_bytes(top), "leaves": to_bytes(np.array(below))}

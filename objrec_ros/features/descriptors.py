@@ -49,6 +49,7 @@ class Features(NamedTuple):
 
     frames: Array  # (N, 4) float32 xyuv: a place, and a vector that gives turn and size
     descriptors: Array  # (N, LENGTH) int8
+    parts: Array  # (N,) uint64: a bit for each edge segment that it is made of
 
 
 def orient_and_pool(space: ScaleSpace, blobs: Array) -> tuple[Array, Array]:
@@ -70,7 +71,9 @@ def describe(space: ScaleSpace, blobs: Array) -> Features:
     """Keypoints for rows of x, y, sigma and contrast."""
     frames, histograms = orient_and_pool(space, blobs)
     fit = fitted.tables("keypoints")
-    return Features(frames, to_bytes(histograms @ fit["projection"] - fit["centre"]))
+    return Features(
+        frames, to_bytes(histograms @ fit["projection"] - fit["centre"]), np.zeros(len(frames), np.uint64)
+    )
 
 
 def to_bytes(values: Array) -> Array:

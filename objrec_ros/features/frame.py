@@ -9,12 +9,14 @@ import numpy as np
 
 from objrec_ros.arrays import Array, Bytes
 from objrec_ros.features.edges import Edges, find_edges, lifted_pyramid
+from objrec_ros.features.groupings import graph_of
 from objrec_ros.features.keypoints import find_blobs, strongest
 from objrec_ros.features.scale_space import ScaleSpace, build_scale_space
 from objrec_ros.geometry.homography import resizing
 from objrec_ros.workers import Workers
 
 _VGA_BLOBS = 1200  # kept in a 640 × 480 image; the number follows the length of the sides
+_SEGMENTS_PER_PIXEL = 0.8  # of the side of a level
 _TILES = 7  # across the image
 
 
@@ -48,6 +50,11 @@ class Frame:
         side = np.sqrt(self.picture.shape[0] * self.picture.shape[1])
         count = round(_VGA_BLOBS * side / np.sqrt(640 * 480))
         return strongest(find_blobs(self.space, self.workers), count, float(side) / _TILES)
+
+    def nodes(self, level: int) -> Array:
+        """The image graph's NODE records at one level of `edges`."""
+        height, width = self.edges.picture(level).shape
+        return graph_of(self.edges, level, round(_SEGMENTS_PER_PIXEL * np.sqrt(height * width)))[1]
 
     @cached_property
     def lifted(self) -> list[Bytes]:

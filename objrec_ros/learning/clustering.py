@@ -113,8 +113,8 @@ def _aligned(
     hypotheses = Hypotheses(
         frame, Catalogue(views.__getitem__).changed(zip(range(len(views)), names, (v.keys for v in views)))
     )
+    hypotheses.seek(["known"])  # first, or the new view's perfect match would leave it nothing to explain
     hypotheses.follow([Hint(number, from_view, 0.06 * from_view[0, 0]) for number in range(len(views))])
-    hypotheses.seek(["known"])
     interpretation, best = Interpretation(hypotheses, Milieu()), {}
     for index in np.argsort(-interpretation.alone, kind="stable").tolist():
         best.setdefault(int(hypotheses.records["slot"][index]), index)

@@ -16,7 +16,7 @@ from objrec_ros.geometry.homography import transform
 from objrec_ros.model.canvas import Canvas, draw_canvas, outline_of
 from objrec_ros.model.densities import with_priors
 from objrec_ros.model.example import Example
-from objrec_ros.model.keys import KEY, keypoint_keys
+from objrec_ros.model.keys import KEY, grouping_keys, keypoint_keys
 from objrec_ros.model.template import make_template, spread_out
 from objrec_ros.model.view import (
     COLOUR_LAYER,
@@ -35,7 +35,7 @@ from objrec_ros.workers import Workers
 
 _FAINTEST_CORNER = 2.0  # grey levels per pixel, in a patch's weaker direction
 _TEXTURE_LAYERS = (2, 3, 4)
-_ENOUGH_TEXTURE = 60  # clear patches in those layers
+_ENOUGH_TEXTURE = 90  # clear patches in those layers
 _EDGE_SPACING = 2.5  # pixels at EDGE_RESOLUTION, at least
 
 
@@ -46,13 +46,15 @@ def describe_example(example: Example, to_view: Floats, workers: Workers, plain:
     layers = workers.map(lambda n: _patches(canvas, n), np.flatnonzero(detail >= PATCH_RESOLUTIONS).tolist())
     patches, pixels = (np.concatenate(column) for column in zip(*layers))
     features = [patches, _colour_samples(canvas.resized(EDGE_RESOLUTION))]
+    groupings = np.empty(0, KEY)
     if _lacks_texture(patches, example) if plain is None else plain:
+        groupings = grouping_keys(canvas, workers)
         features.insert(
             1, _edge_points(canvas.resized(min(EDGE_RESOLUTION, canvas.taught_resolution)), workers)
         )
     digest = zlib.crc32(example.mask.tobytes(), zlib.crc32(example.pixels.tobytes(), sum(example.offset)))
     member = Member(example.id, to_view, outline_of(example), digest)
-    keys = keypoint_keys(canvas, workers), np.empty(0, KEY)
+    keys = keypoint_keys(canvas, workers), groupings
     return assemble((member,), with_priors(np.concatenate(features).astype(FEATURE)), pixels, *keys)
 
 
@@ -83,7 +85,7 @@ def _lacks_texture(patches: Array, example: Example) -> bool:
     """Whether there are few clear patches at the sizes at which objects are mostly seen."""
     corners = patches["attributes"][np.isin(patches["layer"], _TEXTURE_LAYERS), 1]
     if example.region == "whole":  # it has no outline, so edges would add little
-        return len(corners) < _ENOUGH_TEXTURE / 2
+        return len(corners) < _ENOUGH_TEXTURE / 3
     return bool(np.clip(corners / (2 * _FAINTEST_CORNER) - 0.5, 0, 1).sum() < _ENOUGH_TEXTURE)
 
 
@@ -159,6 +161,6 @@ def _colour_samples(canvas: Canvas) -> Array:
     points = 2.0 * np.c_[x, y]
     near, far = (colours_at(canvas.picture, points, reach) for reach in (1, 3))
     wander = np.abs(near - far).sum(1)
-    even = np.flatnonzero(wander <= max(0.06, np.median(wander)))
+    even = np.flatnonzero(wander <= max(0.06, np.median(np.r_[wander, 0])))
     chosen = even[spread_out(points[even], LAYER_SIZES[COLOUR_LAYER])]
     return _features(canvas, points[chosen], COLOUR_LAYER, *near[chosen].T, np.zeros(len(chosen)))

@@ -6,8 +6,10 @@ import cv2
 import numpy as np
 
 from objrec_ros.arrays import Array, Bytes, Floats
-from objrec_ros.features.descriptors import LENGTH, describe
-from objrec_ros.features.frame import to_grey
+from objrec_ros.features.descriptors import LENGTH, Features, describe
+from objrec_ros.features.edges import find_edges
+from objrec_ros.features.frame import Frame, to_grey
+from objrec_ros.features.groupings import describe_nodes, graph_of
 from objrec_ros.features.keypoints import find_blobs
 from objrec_ros.features.scale_space import build_scale_space
 from objrec_ros.features.vocabulary import vocabulary
@@ -23,11 +25,14 @@ KEY = np.dtype([("frame", "i2", 6), ("cell", "u2"), ("descriptor", "i1", LENGTH)
 # Teaching can afford what a frame cannot: the object is also described as if tilted by about 50°.
 _TILT, _TILT_DIRECTIONS, _TILTED_RESOLUTION = 1.65, 5, 72.0
 _FACE_ON_BLOBS, _TILTED_BLOBS = 220, 55
+GRAPH_RESOLUTIONS = (19.0, 24.0, 30.0, 38.0)  # pixels per unit
+_SEGMENTS, _NODES = 36, 110  # at each of them
 _BEST_SIZE = 0.07  # sigma in units
 
 
-def make_keys(frames: Array, descriptors: Array, to_view: Floats, kind: str) -> Array:
-    """KEY records for xyuv `frames`, which the affine map `to_view` takes to view coordinates."""
+def make_keys(features: Features, to_view: Floats, kind: str) -> Array:
+    """KEY records for `features`, which the affine map `to_view` takes to view coordinates."""
+    frames, descriptors, _ = features
     u, v = frames[:, 2], frames[:, 3]
     axes = to_view[:2, :2] @ np.stack([u, -v, v, u], 1).reshape(-1, 2, 2)
     keys = np.empty(len(frames), KEY)
@@ -54,10 +59,32 @@ def keypoint_keys(canvas: Canvas, workers: Workers) -> Array:
         size = blobs[:, 2] * local_scale(to_view) / _BEST_SIZE
         worth = np.sqrt(blobs[:, 3]) * np.minimum(size, 1 / size) ** 2 * np.minimum(depth / blobs[:, 2], 4)
         keypoints = describe(space, blobs[np.argsort(-worth, kind="stable")[:count]])
-        return make_keys(*keypoints, to_view, "keypoints")
+        return make_keys(keypoints, to_view, "keypoints")
 
     small = canvas.resized(min(canvas.resolution, _TILTED_RESOLUTION))
     return np.concatenate(workers.map(keys_of, [None, *range(_TILT_DIRECTIONS)]))
+
+
+def own_nodes(canvas: Canvas, resolution: float, workers: Workers) -> tuple[Array, Frame, Floats]:
+    """The nodes of the image graph that lie on the object, the frame that they are in, and its map to the view."""
+    small = canvas.resized(resolution)
+    frame = Frame(small.picture, workers)
+    on_object = cv2.dilate(small.mask, np.ones((3, 3), np.uint8))
+    edges = find_edges(frame.lifted[:1], workers)
+    edges.picture(0)["strength"][on_object == 0] = 0
+    _, nodes = graph_of(edges, 0, _SEGMENTS)
+    return nodes, frame, small.to_view
+
+
+def grouping_keys(canvas: Canvas, workers: Workers) -> Array:
+    """Groupings of edge segments, at the resolutions at which a scene's graph may show the object."""
+
+    def keys_at(resolution: float) -> Array:
+        nodes, frame, to_view = own_nodes(canvas, resolution, workers)
+        nodes = nodes[np.argsort(-abs(nodes["vector"]), kind="stable")[:_NODES]]
+        return make_keys(describe_nodes(nodes, frame.space, frame.picture), to_view, "groupings")
+
+    return np.concatenate(workers.map(keys_at, GRAPH_RESOLUTIONS))
 
 
 def _tilted(canvas: Canvas, turn: float) -> tuple[Bytes, Bytes, Floats]:

@@ -22,6 +22,8 @@ TEMPLATE = np.dtype(
 
 def spread_out(points: Array, count: int, worth: Array | float = 1.0) -> list[int]:
     """Indices of up to `count` points, each as far as can be from those before it, scaled by its worth."""
+    if not len(points):
+        return []
     places = points[:, 0] + 1j * points[:, 1]
     chosen, gaps = [], 1e9 - abs(places - places.mean())
     for _ in range(min(count, len(points))):

@@ -34,7 +34,7 @@ _COARSE = 51.0  # pixels per unit: finer patches are for the last pass
 _LOOSE = Prior(shift=0.2, similarity=0.1, stretch=0.1, perspective=0.05, kept=1.0)
 _RIGID = Prior(shift=0.15, similarity=0.08, stretch=0.025, perspective=0.015, kept=0.0)
 # How far to look in pixels of the level, at every how manyth point, and the share that must be found.
-_EDGE_PASSES = ((5.0, 3, 0.15), (3.5, 2, 0.22), (2.2, 1, 0.25))
+_EDGE_PASSES = ((9.0, 3, 0.08), (5.0, 3, 0.08), (3.5, 2, 0.1), (2.2, 1, 0.13))
 
 
 def align(seeds: Array, pairs: Array, stock: Stock, scene: Scene, keep_all: bool) -> tuple[Array, Array]:
@@ -91,7 +91,9 @@ def _align_all(
         grown = quality > GROWN
         if not (grown or view.plain or keep_all):
             continue
-        fitted = not view.plain or _fit_edges(f, view, stock, scene, grown, placement, probes[used])
+        fitted = not view.plain or _fit_edges(
+            f, view, stock, scene, grown, seed.pair < 0, placement, probes[used]
+        )
         if not ((fitted and _plausible(f, view)) or keep_all):
             continue
         used += _rescore(f, view, stock, scene, grown, window, colouring, placement, probes[used:])
@@ -166,12 +168,19 @@ def _edge_level(f: Filter, view: Record, scene: Scene) -> Record:
 
 @kernel
 def _fit_edges(
-    f: Filter, view: Record, stock: Stock, scene: Scene, grown: bool, placement: Array, probe: Record
+    f: Filter,
+    view: Record,
+    stock: Stock,
+    scene: Scene,
+    grown: bool,
+    near: bool,
+    placement: Array,
+    probe: Record,
 ) -> bool:
     """Pull the placement onto the edges, searching less far each time. False if too few are there."""
     features = stock.features[view.starts[EDGE_LAYER] : view.starts[EDGE_LAYER + 1]]
     level = scene.edges.levels[_edge_level(f, view, scene)]
-    for i in range(2 if grown else 0, len(_EDGE_PASSES)):
+    for i in range(len(_EDGE_PASSES) - 1 if grown else int(near), len(_EDGE_PASSES)):
         if not grown:
             write_placement(f, placement)
             start(f, placement, _RIGID)

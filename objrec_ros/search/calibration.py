@@ -11,10 +11,11 @@ import numpy as np
 from objrec_ros import fitted
 from objrec_ros.arrays import Array
 from objrec_ros.search.claims import AGAINST, ALL, FINDS, FOR, LOOKS, MISFIT
-from objrec_ros.search.records import COLOURS, DETAIL, EDGES, KEYPOINTS, PATCHES
+from objrec_ros.search.records import COLOURS, DETAIL, EDGES, GROUPINGS, KEYPOINTS, PATCHES
 
 Terms = dict[str, Array]
 
+_CERTAIN = 4.0  # log odds
 _SIZE_SPREAD = 0.35  # of the logarithm of a plain object's size, round the taught one
 
 
@@ -26,6 +27,7 @@ def terms_of(tallies: Array, sizes: Array, views: Array) -> Terms:
         "constant": np.ones(len(tallies)),
         # Square roots discount each family: neighbouring features see much the same thing.
         "keypoints": np.sqrt(support[KEYPOINTS]),
+        "groupings": np.sqrt(support[GROUPINGS]),
         "patches": np.sqrt(support[PATCHES]),
         "detail": np.sqrt(support[DETAIL]),
         "patch_mean": net[PATCHES],
@@ -54,7 +56,10 @@ def priors(terms: Terms, plain: Array, objects: int, plain_views: int) -> dict[s
 
 def log_odds(terms: Terms, priors: dict[str, Array]) -> Array:
     routes = fitted.numbers("calibration")
-    odds: Array = np.logaddexp(*(prior + _weighed(terms, routes[route]) for route, prior in priors.items()))
+    texture, shape = (priors[route] + _weighed(terms, routes[route]) for route in ("texture", "shape"))
+    # Past certainty, a cleaner outline says little more, and must not outshout a look-alike's texture.
+    shape = np.minimum(shape, _CERTAIN) + _CERTAIN * np.log1p(np.maximum(shape / _CERTAIN - 1, 0))
+    odds: Array = np.logaddexp(texture, shape)
     return odds
 
 

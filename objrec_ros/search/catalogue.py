@@ -32,7 +32,7 @@ class Catalogue:
         self.view = lru_cache(_VIEWS_KEPT)(load)
         self.slots = np.empty(0, _SLOT)
         self.alive = np.empty(0, bool)
-        self.indexes = tuple(Index.empty(vocabulary(kind)) for kind in ("keypoints", "keypoints"))
+        self.indexes = tuple(Index.empty(vocabulary(kind)) for kind in ("keypoints", "groupings"))
         self.templates = np.empty(0, TEMPLATE)  # of the plain slots, in order
         self.numbers: dict[str, int] = {}  # of every object that there has been
         self.names: list[str] = []

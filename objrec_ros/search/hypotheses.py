@@ -7,26 +7,23 @@ from collections.abc import Collection, Sequence
 import numpy as np
 
 from objrec_ros.arrays import Array
-from objrec_ros.features.descriptors import describe
 from objrec_ros.features.frame import Frame
 from objrec_ros.geometry.homography import local_scale
 from objrec_ros.search.alignment import align
 from objrec_ros.search.catalogue import Catalogue
 from objrec_ros.search.claims import AGAINST, FOR, claim, no_claims, tally
 from objrec_ros.search.match import Hint
-from objrec_ros.search.pairs import believe, find_pairs
-from objrec_ros.search.records import HYPOTHESIS, KEYPOINTS, PAIR, PATCHES, PROBE, concatenate
+from objrec_ros.search.proposals import NO_PAIRS, grouping_pairs, keypoint_pairs, swept_seeds
+from objrec_ros.search.records import HYPOTHESIS, PATCHES, PROBE, concatenate
 from objrec_ros.search.scene import scene_of
 from objrec_ros.search.seeds import SeedQueue, seeds_at
-from objrec_ros.search.sweep import sweep
 from objrec_ros.workers import chunks
 
+SOURCES = ("keypoints", "groupings", "sweep")
+_PLAIN_ROUNDS = (300,)  # a grouping says less than a keypoint
 _ROUNDS = (16, 64, 96)  # seeds; what one round explains, the next need not try
 _MORE_ROUNDS = 4  # of the last size, for as long as each finds something
 _CERTAIN = 30.0  # patch evidence from which a hypothesis explains its seeds
-_BLOBS_PER_JOB = 300
-SWEPT = [60]
-_NO_PAIRS = np.empty(0, PAIR)
 
 
 class Hypotheses:
@@ -45,49 +42,32 @@ class Hypotheses:
             slots = np.array([self.catalogue.slot_of(hint.view) for hint in hints])
             self._align(seeds_at(slots, placements / placements[:, 2:, 2:], spreads.clip(0.01, 0.5), np.inf))
 
-    def seek(self, names: Collection[str] | None) -> None:
+    def seek(self, names: Collection[str] | None, sources: Collection[str] = SOURCES) -> None:
         """Look for these objects, or for all. Others are tried only as rivals for the same place."""
-        wanted = self.catalogue.alive
+        frame, catalogue, wanted = self.frame, self.catalogue, self.catalogue.alive
         if names is not None:
-            numbers = [self.catalogue.numbers.get(name, -1) for name in names]
-            wanted = wanted & np.isin(self.catalogue.slots["object"], numbers)
+            wanted = wanted & np.isin(
+                catalogue.slots["object"], [catalogue.numbers.get(n, -1) for n in names]
+            )
         if not wanted.any():
             return
-        queue = SeedQueue(
-            believe(self._keypoint_pairs(), self.frame.picture.shape[0] * self.frame.picture.shape[1])
-        )
-        for n, count in enumerate(_ROUNDS + _ROUNDS[-1:] * _MORE_ROUNDS):
+        plain, pairs = catalogue.slots["plain"][wanted].any(), [NO_PAIRS]
+        if "keypoints" in sources:
+            pairs.append(keypoint_pairs(frame, catalogue))
+        if "groupings" in sources and plain:
+            pairs.append(grouping_pairs(frame, catalogue))
+        queue = SeedQueue(concatenate(pairs), frame.picture.shape)
+        rounds = _ROUNDS + _PLAIN_ROUNDS * bool(plain)
+        for n, count in enumerate(rounds + _ROUNDS[-1:] * _MORE_ROUNDS):
             before = len(self.probes)
             certain = self._align(queue.take(count, wanted, self.records, self._claims), queue.pairs)
             queue.spend(self.probes[before:])
-            if n + 1 >= len(_ROUNDS) and not certain:
+            if n + 1 >= len(rounds) and not certain:
                 break
-        plain = np.flatnonzero(self.catalogue.slots["plain"])
-        if wanted[plain].any():
-            self._align(self._swept_seeds(plain[wanted[plain]], self.catalogue.templates[wanted[plain]]))
+        if "sweep" in sources and plain:
+            self._align(swept_seeds(frame, catalogue, wanted, queue.pairs, scene_of(frame, True).coloured))
 
-    def _swept_seeds(self, slots: Array, templates: Array) -> Array:
-        peaks = sweep(self.frame, templates, scene_of(self.frame, True).coloured)
-        objects = self.catalogue.slots["object"][slots[peaks["template"]]]
-        order = np.lexsort((-peaks["score"], objects))
-        rank = np.arange(len(order)) - np.searchsorted(objects[order], objects[order])
-        peaks = peaks[order[rank < SWEPT[0]]]
-        placements = np.zeros((len(peaks), 3, 3))
-        cos, sin = peaks["size"] * np.cos(peaks["turn"]), peaks["size"] * np.sin(peaks["turn"])
-        placements.reshape(-1, 9)[:, [0, 1, 2, 3, 4, 5]] = np.c_[cos, -sin, peaks["x"], sin, cos, peaks["y"]]
-        placements[:, 2, 2] = 1
-        return seeds_at(slots[peaks["template"]], placements, 0.1, peaks["score"])
-
-    def _keypoint_pairs(self) -> Array:
-        frame, index, blobs = self.frame, self.catalogue.indexes[KEYPOINTS], self.frame.blobs
-
-        def pairs_of(part: slice) -> Array:
-            keypoints = describe(frame.space, blobs[part])
-            return find_pairs(keypoints, KEYPOINTS, index, self.catalogue.alive, 2 * part.start)
-
-        return concatenate([_NO_PAIRS, *frame.workers.map(pairs_of, chunks(len(blobs), _BLOBS_PER_JOB))])
-
-    def _align(self, seeds: Array, pairs: Array = _NO_PAIRS) -> int:
+    def _align(self, seeds: Array, pairs: Array = NO_PAIRS) -> int:
         """Add the hypotheses that grow from `seeds`. Return how many certain ones are in new places."""
         slots = self.catalogue.slots[seeds["slot"]]
         seeds["row"] = self.shelf.rows(slots["key"].tolist(), self.catalogue.view)

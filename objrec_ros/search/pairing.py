@@ -19,13 +19,13 @@ from objrec_ros.search.filter import (
     start,
     uncertainty,
 )
-from objrec_ros.search.pairs import same_taught_place
+from objrec_ros.search.pairs import OWN_PLACE, same_taught_place
 from objrec_ros.search.records import FOUND, MAX_PAIRINGS, Record
 
 _QUEUE_LENGTH = 24
 QUEUE = np.dtype([("pair", "i8", _QUEUE_LENGTH), ("rating", "f8", _QUEUE_LENGTH), ("length", "i8")])
 
-_NEAR_SEED = Prior(shift=2.0, similarity=0.5, stretch=0.13, perspective=0.06, kept=1.0)
+_STRETCH = 0.14  # beyond what the seed implies
 # By kind of feature, as a share of its size: the error of its place, and of its vector.
 _PLACE_ERROR, _VECTOR_ERROR = (0.3, 0.12), (0.14, 0.14)
 _AMBIGUOUS = 1.5  # a conflicting pairing rated within this much makes one wait
@@ -48,7 +48,7 @@ def _branch(
     f: Filter, seed: Record, pairs: Array, queue: Record, refused: int, probes: Array
 ) -> tuple[int, float, int, float]:
     """Return the count and quality, the first forced choice, and the most that refusing it could give."""
-    start(f, seed.placement[:], _NEAR_SEED)
+    start(f, seed.placement[:], Prior(2.0, 0.5, _STRETCH, seed.spread, 1.0))
     quality = np.float64(pairs[seed.pair].rating)
     _adopt(f, pairs, seed.pair, quality, probes[0])
     _fill_queue(f, seed, pairs, queue, refused)
@@ -126,10 +126,13 @@ def _fill_queue(f: Filter, seed: Record, pairs: Array, queue: Record, refused: i
 
 
 @kernel
-def _conflict(a: Record, b: Record) -> bool:
-    """They share a feature, or a place: a blob with two turns, or a group and its part, counts once."""
+def _same_seen(a: Record, b: Record) -> bool:
+    """A blob with two turns is one feature, and so are a group and its part."""
     gap = (a.seen[0] - b.seen[0]) ** 2 + (a.seen[1] - b.seen[1]) ** 2
-    return gap < a.seen[2] ** 2 + a.seen[3] ** 2 or same_taught_place(a, b)
+    size, shared = a.seen[2] ** 2 + a.seen[3] ** 2, a.parts & b.parts
+    return gap < OWN_PLACE[a.kind] ** 2 * size or (
+        shared != 0 and (shared == a.parts or shared == b.parts) and gap < 4 * size
+    )
 
 
 @kernel
@@ -138,7 +141,7 @@ def _rate_queue(f: Filter, pairs: Array, queue: Record, adopted: Record) -> None
     kept = 0
     for i in range(queue.length):
         pair = pairs[queue.pair[i]]
-        rating = -np.inf if _conflict(pair, adopted) else _rate(f, pair)
+        rating = -np.inf if _same_seen(pair, adopted) or same_taught_place(pair, adopted) else _rate(f, pair)
         if rating > -4:
             queue.pair[kept], queue.rating[kept] = queue.pair[i], rating
             kept += 1
@@ -156,7 +159,7 @@ def _next_pairing(pairs: Array, queue: Record) -> tuple[int, bool]:
         for j in range(queue.length):
             if j != i and queue.rating[j] > rating - _AMBIGUOUS:
                 a, b = pairs[queue.pair[i]], pairs[queue.pair[j]]
-                ambiguous |= same_taught_place(a, b) != (a.feature == b.feature) and _conflict(a, b)
+                ambiguous |= same_taught_place(a, b) != _same_seen(a, b)
         if rating - 100 * ambiguous > merit:
             best, merit, forced = i, rating - 100 * ambiguous, ambiguous
     return best, forced

@@ -14,6 +14,7 @@ from objrec_ros.model.keys import FIXED_POINT
 from objrec_ros.search.index import NEIGHBOURS, Index
 from objrec_ros.search.records import KINDS, PAIR, Record
 
+OWN_PLACE = (1.0, 0.3)  # by kind, in its sizes: features nearer than this are in the same place
 _FARTHEST = 130.0  # descriptor distance that stands for "no further neighbour"
 _LOWEST_RATING = -1.0
 _SMALLEST, _LARGEST = 11.0, 2000.0  # pixels per unit
@@ -21,17 +22,16 @@ _TURN_BINS, _SCALE_BIN, _PLACE_BIN = 8, math.log(1.8), 0.9  # the last in units
 _SCALE_BINS = 16
 _PLACES_PER_PIXEL = np.exp(-np.arange(_SCALE_BINS) * _SCALE_BIN) / _PLACE_BIN
 _TABLE_BITS = 18
-_VOTE = 1.0
 
 
-def find_pairs(features: Features, kind: int, index: Index, alive: Array, first_feature: int) -> Array:
+def find_pairs(features: Features, kind: int, index: Index, alive: Array) -> Array:
     """PAIR records of each feature with its nearest neighbours. No ratio test: all that look alike stay."""
     rows, squared = index.nearest(features.descriptors, alive)
     fit = fitted.numbers("densities")[KINDS[kind]]
     distances = distances_of(squared)
     ratings = fit["distance"] * distances + (fit["background"] * distances[:, -1:] + fit["constant"])
     pairs = np.empty(rows.size, PAIR)
-    return pairs[: _make_pairs(features.frames, rows, ratings, index.entries, kind, first_feature, pairs)]
+    return pairs[: _make_pairs(features, rows, ratings, index.entries, kind, pairs)]
 
 
 def distances_of(squared: Array) -> Array:
@@ -50,19 +50,19 @@ def believe(pairs: Array, image_area: int) -> Array:
 
 @kernel
 def _make_pairs(
-    frames: Array, rows: Array, ratings: Array, entries: Array, kind: int, first_feature: int, pairs: Array
+    features: Features, rows: Array, ratings: Array, entries: Array, kind: int, pairs: Array
 ) -> int:
-    count = 0
+    frames, count = features.frames, 0
     for n in range(len(frames)):
         first = count
         for k in range(NEIGHBOURS):
             if rows[n, k] < 0 or ratings[n, k] < _LOWEST_RATING:
                 break
             pair, entry = pairs[count], entries[rows[n, k]]
-            pair.slot, pair.kind, pair.feature, pair.rating = (
+            pair.slot, pair.kind, pair.parts, pair.rating = (
                 entry.slot,
                 kind,
-                first_feature + n,
+                features.parts[n],
                 ratings[n, k],
             )
             for i in range(4):
@@ -79,7 +79,7 @@ def _make_pairs(
 @kernel
 def same_taught_place(a: Record, b: Record) -> bool:
     gap = (a.taught[0] - b.taught[0]) ** 2 + (a.taught[1] - b.taught[1]) ** 2
-    return gap < a.taught[2] ** 2 + a.taught[4] ** 2
+    return gap < OWN_PLACE[a.kind] ** 2 * (a.taught[2] ** 2 + a.taught[4] ** 2)
 
 
 @kernel
@@ -113,7 +113,7 @@ def _vote(pairs: Array, image_area: float, totals: Array, cells: Array, table: A
         turn = int(math.atan2(m[3] - m[1], m[0] + m[4]) / math.tau * _TURN_BINS + _TURN_BINS)
         area = min(4 * _PLACE_BIN**2 * (m[0] * m[4] - m[1] * m[3]) / image_area + 0.05, 1.0)
         by_chance = (totals[pair.slot, scale] + 3) * area * 4 / _TURN_BINS
-        vote = np.float32(math.log(1 + _VOTE * math.exp(pair.rating) / by_chance))
+        vote = np.float32(math.log(1 + math.exp(pair.rating) / by_chance))
         for i in range(2):
             per_pixel = _PLACES_PER_PIXEL[scale + i]
             x, y = math.floor(m[2] * per_pixel), math.floor(m[5] * per_pixel)

@@ -21,7 +21,7 @@ PAIR = np.dtype(
     [
         ("slot", "i4"),  # the view's, in the catalogue
         ("kind", "i4"),
-        ("feature", "i4"),  # the image's
+        ("parts", "u8"),  # see Features
         ("rating", "f4"),  # log likelihood ratio of appearance
         ("belief", "f4"),  # the ratings in its best cell of the hash table
         ("seen", "f4", 4),  # xyuv in the image
@@ -37,7 +37,7 @@ SEED = np.dtype(
         ("row", "i8"),  # the view's, on the shelf
         ("pair", "i8"),  # the pair that implied it; -1 for a sweep's or a hint's
         ("pairs", "i8", 2),  # the range of that view's pairs
-        ("spread", "f8"),  # units: how far off it may be
+        ("spread", "f8"),  # units: how far off it may be; for a pair's, the perspective to expect
         ("belief", "f8"),
         ("placement", "f8", (3, 3)),
     ]

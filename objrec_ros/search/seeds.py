@@ -7,6 +7,7 @@ import numpy as np
 from objrec_ros.arrays import Array
 from objrec_ros.kernel import kernel
 from objrec_ros.search.claims import NOBODY, claimant
+from objrec_ros.search.pairs import believe
 from objrec_ros.search.records import FOUND, GROUPINGS, SEED, Record
 
 _RIVAL_BELIEF = 0.15  # of an accepted hypothesis's, for another view to be tried in its place
@@ -21,17 +22,21 @@ def seeds_at(slots: Array, placements: Array, spreads: Array | float, beliefs: A
 
 
 class SeedQueue:
-    """Pairs, sorted by view, in the order in which they should be tried."""
+    """The pairs of an image of `shape`, sorted by view, and the order in which to try them."""
 
-    def __init__(self, pairs: Array) -> None:
-        self.pairs = pairs
-        self._order = np.argsort(-pairs["belief"], kind="stable")
+    def __init__(self, pairs: Array, shape: tuple[int, ...]) -> None:
+        self.pairs, self._width = believe(pairs, shape[0] * shape[1]), max(shape[:2])
+        self._order = np.argsort(-self.pairs["belief"], kind="stable")
         self._spent = np.zeros(len(pairs), bool)
 
     def take(self, count: int, wanted: Array, hypotheses: Array, claims: Array) -> Array:
         """Up to `count` seeds: of the slots that are `wanted`, or rivals of those that hold `claims`."""
         seeds = np.zeros(count, SEED)
-        return seeds[: _take(self.pairs, self._order, self._spent, wanted, hypotheses, claims, seeds)]
+        seeds = seeds[: _take(self.pairs, self._order, self._spent, wanted, hypotheses, claims, seeds)]
+        # Perspective shows as far as an object fills the field of view.
+        sizes = np.hypot(seeds["placement"][:, 0, 0], seeds["placement"][:, 1, 0])
+        seeds["spread"] = np.minimum(0.02 + 0.4 * sizes / self._width, 0.2)
+        return seeds
 
     def spend(self, probes: Array) -> None:
         """A pair that one alignment has adopted would only lead to the same place again."""

@@ -25,7 +25,7 @@ _PEAKS = 24  # kept of each view at each size
 PEAK = np.dtype([(name, "f8") for name in ("score", "x", "y", "turn", "size")] + [("template", "i8")])
 
 
-def size_levels(frame: Frame, templates: Array) -> tuple[Array, Array]:
+def _size_levels(frame: Frame, templates: Array) -> tuple[Array, Array]:
     """The first and last size at which each template is sought, as powers of _SIZE_STEP."""
     height, width = frame.picture.shape[:2]
     least, most = templates["resolutions"].T / frame.to_image[0, 0]
@@ -35,10 +35,20 @@ def size_levels(frame: Frame, templates: Array) -> tuple[Array, Array]:
     return first, last
 
 
+def cost_of(frame: Frame, templates: Array) -> Array:
+    """The cells that each template would be tried at."""
+    first, last = _size_levels(frame, templates)
+    sizes = np.maximum(_SIZE_STEP ** (-2.0 * first) - _SIZE_STEP ** (-2.0 * last - 2), 0) / (
+        1 - _SIZE_STEP**-2
+    )
+    costs: Array = frame.picture.shape[0] * frame.picture.shape[1] * _RESOLUTION**2 * sizes
+    return costs
+
+
 def sweep(frame: Frame, templates: Array, coloured: bool) -> Array:
     """PEAK records: where each template fits best."""
     (first, last), lifted, (height, width) = (
-        size_levels(frame, templates),
+        _size_levels(frame, templates),
         frame.lifted,
         frame.picture.shape[:2],
     )

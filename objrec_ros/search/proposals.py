@@ -1,0 +1,66 @@
+"""The three sources of seeds: keypoints and groupings through their indexes, and the sweep."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from objrec_ros.arrays import Array
+from objrec_ros.features.descriptors import describe
+from objrec_ros.features.frame import Frame
+from objrec_ros.features.groupings import describe_nodes
+from objrec_ros.search.catalogue import Catalogue
+from objrec_ros.search.pairs import find_pairs
+from objrec_ros.search.records import GROUPINGS, KEYPOINTS, PAIR, concatenate
+from objrec_ros.search.seeds import seeds_at
+from objrec_ros.search.sweep import cost_of, sweep
+from objrec_ros.workers import chunks
+
+NO_PAIRS = np.empty(0, PAIR)
+_BLOBS_PER_JOB = 300
+_GRAPH_SIDES = (110, 340)  # pixels: the levels of edges that are grouped
+_SWEEP_BUDGET = 5e6  # cells a frame: some 150 views
+_SWEPT_SEEDS, _SWEPT_OF_ONE = 700, 60  # in all, and of one object
+
+
+def keypoint_pairs(frame: Frame, catalogue: Catalogue) -> Array:
+    blobs = frame.blobs
+
+    def pairs_of(part: slice) -> Array:
+        keypoints = describe(frame.space, blobs[part])
+        return find_pairs(keypoints, KEYPOINTS, catalogue.indexes[KEYPOINTS], catalogue.alive)
+
+    return concatenate([NO_PAIRS, *frame.workers.map(pairs_of, chunks(len(blobs), _BLOBS_PER_JOB))])
+
+
+def grouping_pairs(frame: Frame, catalogue: Catalogue) -> Array:
+    sides, space = np.sqrt(frame.edges.levels["width"] * frame.edges.levels["height"]), frame.space
+    levels = np.flatnonzero((sides <= _GRAPH_SIDES[1]) & (sides >= min(_GRAPH_SIDES[0], sides[0] / 2.5)))
+
+    def pairs_of(level: int) -> Array:
+        groupings = describe_nodes(frame.nodes(level), space, frame.picture)
+        return find_pairs(groupings, GROUPINGS, catalogue.indexes[GROUPINGS], catalogue.alive)
+
+    return concatenate([NO_PAIRS, *frame.workers.map(pairs_of, levels.tolist())])
+
+
+def swept_seeds(frame: Frame, catalogue: Catalogue, wanted: Array, pairs: Array, coloured: bool) -> Array:
+    """The best places of the `wanted` slots' plain views. If they are too many, pairs say which are swept."""
+    slots = np.flatnonzero(catalogue.slots["plain"])
+    slots, templates = slots[wanted[slots]], catalogue.templates[wanted[slots]]
+    beliefs = np.zeros(len(wanted), np.float32)
+    beliefs[pairs["slot"][::-1]] = pairs["belief"][::-1]  # each view's first pair is its best
+    likeliest = np.argsort(-beliefs[slots], kind="stable")
+    costs = cost_of(frame, templates)[likeliest]
+    chosen = np.sort(likeliest[np.cumsum(costs) - costs < _SWEEP_BUDGET])
+    peaks = sweep(frame, templates[chosen], coloured)
+    slots = slots[chosen][peaks["template"]]
+    objects = catalogue.slots["object"][slots]
+    order = np.lexsort((-peaks["score"], objects))
+    ranks = np.arange(len(order)) - np.searchsorted(objects[order], objects[order])
+    best = order[
+        np.argsort(ranks, kind="stable")[: min(_SWEPT_SEEDS, np.count_nonzero(ranks < _SWEPT_OF_ONE))]
+    ]
+    peaks, placements = peaks[best], np.zeros((len(best), 9))
+    cos, sin = peaks["size"] * np.cos(peaks["turn"]), peaks["size"] * np.sin(peaks["turn"])
+    placements[:, :6], placements[:, 8] = np.column_stack([cos, -sin, peaks["x"], sin, cos, peaks["y"]]), 1
+    return seeds_at(slots[best], placements.reshape(-1, 3, 3), 0.1, 0.0)
