@@ -35,6 +35,13 @@ def test_each_weakness_is_named_alone(image, width, words):
     assert words in advice
 
 
+def test_an_outline_found_in_clutter_is_worth_a_look():
+    on_table = scenes.paste(scenes.backdrop(), BOX, scenes.similarity(BOX, (320, 240)))
+    assert Recognizer().learn("it", on_table, roi="auto", width=0.2).advice == []
+    (advice,) = Recognizer().learn("it", scenes.showing(BOX), roi="auto", width=0.2).advice
+    assert "check its outline" in advice
+
+
 def test_a_look_alike_is_named():
     recognizer, flavour = Recognizer(), BOX.copy()
     flavour[60:100, 80:140] = scenes.textured(2)[:40, :60]

@@ -9,6 +9,7 @@ import numpy as np
 
 from objrec_ros.features.frame import Frame
 from objrec_ros.learning.region.boxes import bounds, shrunk
+from objrec_ros.learning.region.edges import Edges
 from objrec_ros.model.example import Example
 from objrec_ros.search.catalogue import Catalogue
 from objrec_ros.search.search import search
@@ -43,6 +44,11 @@ def advise(
     if cv2.countNonZero(example.mask) < _SMALL**2:
         _, _, w, h = bounds(example.mask)
         advice.append(f"The object is small, {w}x{h} pixels. Teach it from closer, at 100 pixels or more.")
+    if example.region == "auto" and example.depth is None and _in_clutter(example):
+        advice.append(
+            "The object was cut out of clutter, so check its outline. "
+            "If that takes in anything else, teach it again with a roi, or before a plain backdrop."
+        )
     if (other := _look_alike(name, example, catalogue, workers)) is not None:
         advice.append(
             f"This is easily confused with {other!r}. Teach a side on which the two differ, "
@@ -85,6 +91,10 @@ def blur_of(example: Example) -> float:
             ratio = max((sharp / max(soft, 1e-3)) ** 2, 1.05)
             blurs.append(math.sqrt(max((coarse**2 - ratio * fine**2) / (ratio - 1), 0)))
     return max(blurs, default=0.0)
+
+
+def _in_clutter(example: Example) -> bool:
+    return Edges(shrunk(example.pixels, _JUDGED_SIDE)).crowd(shrunk(example.mask, _JUDGED_SIDE) > 0, far=40)
 
 
 def _look_alike(name: str, example: Example, catalogue: Catalogue, workers: Workers) -> str | None:

@@ -22,13 +22,13 @@ from objrec_ros.learning.region.boxes import (
 )
 from objrec_ros.learning.region.colours import Palette, hue_of, to_lab
 from objrec_ros.learning.region.cut import Cut, cut_out, sharpen
-from objrec_ros.learning.region.faces import Edges, printed_face
+from objrec_ros.learning.region.edges import PLAIN, Edges
+from objrec_ros.learning.region.faces import printed_face
 from objrec_ros.learning.region.relief import Relief, find_relief
 from objrec_ros.learning.region.salience import arm_of, standing_out, trial_cut
 
 _WORKING = 560  # pixels: the side of a square with as many as are looked at
 _DISTINCT = 2.0  # nats: an object of colours that its surroundings lack
-_PLAIN = 0.1  # share of pixels on edges
 
 
 def object_in_box(image: Bytes, box: Box, depth: Floats | None) -> Array:
@@ -76,7 +76,7 @@ def _tightened(picture: Bytes, box: Box, depth: Floats | None) -> Array | None:
         cut = cut_out(picture, bounds(whole & closer), evidence)
     mask = sharpen(picture, cut.mask if relief else _trimmed(picture, cut.mask, edges))
     if whole.all() and not relief:  # nothing shows what the backdrop is like, so all that goes must be bare
-        is_object = edges.share(~widened(mask, 3)) < _PLAIN / 5
+        is_object = edges.share(~widened(mask, 3)) < PLAIN / 5
     else:
         face = printed_face(picture, whole, max(0.3 * min(box[2:]), 40), least_support=0.6)
         if face is not None and _face_wins(picture, face, cut, relief, edges):
@@ -92,7 +92,7 @@ def _is_object(cut: Cut, box: Box, edges: Edges) -> bool:
     own = edges.share(widened(cut.mask, -3))
     rest = edges.share(filled(box, cut.mask.shape) & ~widened(cut.mask, 3))
     span, rim = _span(cut.mask, box), cut.mask & ~widened(cut.mask, -1)
-    if rest < _PLAIN:  # only backdrop is left behind
+    if rest < PLAIN:  # only backdrop is left behind
         return True
     if (
         cut.distinctness > _DISTINCT and cut.closure > 0.85 and span > 0.3
@@ -117,9 +117,9 @@ def _central(picture: Bytes, depth: Floats | None) -> Array | None:
     box = None
     if not relief or relief.held:
         thing = relief.mask if relief else trial_cut(picture, middle(shape, 1), evidence).mask
-        if relief or edges.share(~widened(thing, 8)) < _PLAIN / 2:
+        if relief or edges.share(~widened(thing, 8)) < PLAIN / 2:
             evidence = evidence - np.float32(4) * arm_of(picture, thing)
-        box = standing_out(picture, evidence)
+        box = standing_out(picture, evidence, edges)
     if relief and not box:
         near_middle = filled(middle(shape, 0.7 if relief.held else 1), shape)
         box = grown(bounds(relief.mask & near_middle), 0.1, shape, at_least=4)
@@ -133,16 +133,12 @@ def _central(picture: Bytes, depth: Floats | None) -> Array | None:
     return mask if hull is None else hull
 
 
-def _in_clutter(mask: Array, edges: Edges) -> bool:
-    return edges.share(widened(mask, 12) & ~widened(mask, 4)) > _PLAIN
-
-
 def _trimmed(picture: Bytes, mask: Array, edges: Edges) -> Array:
     """In clutter, drop what juts in other colours from an object of one colour.
 
     A lost cap costs little, but a piece of the room would be recognised when the object is gone.
     """
-    if not mask.any() or not _in_clutter(mask, edges):
+    if not mask.any() or not edges.crowd(mask):
         return mask
     hue, body = hue_of(picture[mask]), mask.copy()
     body[mask] = np.linalg.norm(hue - np.median(hue, axis=0), axis=1) < 0.3
@@ -158,7 +154,7 @@ def _face_wins(picture: Bytes, face: Array, cut: Cut, relief: Relief | None, edg
     if relief and not relief.held:
         return overlap(face, relief.mask) > 0.85
     beyond = np.count_nonzero(cut.mask & ~widened(face, 1)) / face.sum()
-    if _in_clutter(cut.mask, edges) or cut.distinctness < _DISTINCT:
+    if edges.crowd(cut.mask) or cut.distinctness < _DISTINCT:
         # In clutter a cut strays; but a large part in the face's own colours is another side of one box.
         return bool(beyond < 0.3 or (beyond < 1.5 and not _same_colours(picture, face, cut.mask)))
     # On a plain backdrop the cut is right, unless it lost a part of the face that has the backdrop's colour.

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from objrec_ros.arrays import Array, Bytes, Floats
-from objrec_ros.learning.region.boxes import hull_of, shrunk, widened
+from objrec_ros.learning.region.boxes import shrunk, widened
 from objrec_ros.learning.region.colours import to_lab
 
 _SIDE = 450  # pixels of the working picture
@@ -15,27 +15,6 @@ _EDGE = 2.0  # change of colour per pixel
 _STEP = 12.0  # change of colour from one side of an outline to the other
 _GAP_PRICE = 4.0  # a pixel of outline off an edge undoes this many on one
 _PRINTED = 0.1  # share of the face's pixels that lie on edges
-
-
-class Edges:
-    """Which pixels of a BGR picture lie on or beside an edge."""
-
-    def __init__(self, picture: Bytes) -> None:
-        spread = cv2.morphologyEx(cv2.GaussianBlur(picture, (0, 0), 1), cv2.MORPH_GRADIENT, np.ones((3, 3)))
-        self._on = np.maximum.reduce(cv2.split(spread)) > 20
-
-    def share(self, mask: Array) -> float:
-        """Return the share of such pixels in `mask`."""
-        return float(self._on[mask].mean()) if mask.any() else 0.0
-
-    def scattered_print(self, allowed: Array, found: Array) -> Array | None:
-        """Return the hull of a print that `found` is only a piece of, as with white on a white table."""
-        if not (self._on & allowed).any():
-            return None
-        hull = hull_of(self._on & allowed)
-        lost = hull & ~widened(found, 3)
-        alone = hull.mean() < 0.75 and self.share(~hull) < 0.02
-        return hull if alone and lost.sum() > 0.15 * hull.sum() and self.share(lost) > 0.2 else None
 
 
 def printed_face(image: Bytes, allowed: Array, least_side: float, least_support: float) -> Array | None:

@@ -8,8 +8,10 @@ from objrec_ros.arrays import Array, Bytes, Floats
 from objrec_ros.learning.region.boxes import Box, bounds, filled, grown, middle, overlap, widened
 from objrec_ros.learning.region.colours import hue_of
 from objrec_ros.learning.region.cut import Cut, cut_out
+from objrec_ros.learning.region.edges import Edges
 
-_LEAST_MERIT = 0.65  # shown objects reach 1 to 3, and most patches of a furnished room less than this
+# Shown objects reach 1 to 3. Clutter offers many patches, so the best of them must do better.
+_LEAST_MERIT, _LEAST_IN_CLUTTER = 0.65, 1.0
 
 
 def trial_cut(picture: Bytes, box: Box, evidence: Floats) -> Cut:
@@ -28,11 +30,12 @@ def arm_of(picture: Bytes, thing: Array) -> Array:
     return arm & (arm.sum() < 0.8 * thing.sum())  # else it is the object itself that the frame crops
 
 
-def standing_out(picture: Bytes, evidence: Floats) -> Box | None:
+def standing_out(picture: Bytes, evidence: Floats, edges: Edges) -> Box | None:
     """Return a loose box round the best of the things that boxes of several sizes close in on."""
     starts = [middle(picture.shape, share) for share in (0.25, 0.4, 0.55, 0.7, 0.85, 1.0)]
     merit, box = max(_closed_in(picture, start, evidence) for start in starts)
-    return box if merit > _LEAST_MERIT else None
+    cluttered = edges.crowd(filled(box, picture.shape), 0, 60)
+    return box if merit > (_LEAST_IN_CLUTTER if cluttered else _LEAST_MERIT) else None
 
 
 def _closed_in(picture: Bytes, box: Box, evidence: Floats) -> tuple[float, Box]:
