@@ -74,7 +74,7 @@ class Draft:
         if replace:
             self._views = []
         placement = self._place(example)
-        matches = match_example(example, earlier, self._workers) if earlier else []
+        matches = match_example(example, earlier, self._workers) if replace and earlier else placement.matches
         self._unsaved[example.id] = example
         self.surfaces, advice = with_example(
             self.surfaces, example, matches, self.example, self._workers, replacing=replace

@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -30,7 +29,9 @@ _CONVINCING = 0.25  # a likeness that no other start will beat
 _LIKELY = 0.23  # below this likeness, errors outgrow the fit's own estimate,
 _UNLIKE_TURN = 0.2  # to so many radians at none
 _VAGUE, _VAGUE_TURN = 0.04, 1.0  # radii of doubt in a relief, and the radians that each further one costs
-_TILTS = 0.25 * np.concatenate([np.eye(6)[3:5], -np.eye(6)[3:5]])  # radians about the camera's x and y
+_CLIMBS = 4
+_HOP = 0.25  # radians
+_TILTS = _HOP * np.concatenate([np.eye(6)[3:5], -np.eye(6)[3:5]])  # about the camera's x and y
 _FINENESS = (0.5, 1.0)  # of the looks that follow the coarsest
 _SAME_SIDE = math.cos(math.radians(45))  # examples further apart that match alike are look-alikes
 _FLAT_SPREAD, _SOLID_SPREAD = 1.5, 0.3  # radians off the taught line of sight at which each is recognised
@@ -110,13 +111,21 @@ def look_closer(
         fit = refine(evidence, pose)
         return Closer(look.likeness, evidence, fit.pose) if fit else None
 
-    # Repeated structure has false optima, so a poor likeness is worth further starts.
-    best: Closer | None = None
-    for start in chain(starts, (moved(starts[0], tilt) for tilt in _TILTS)):
-        rival = (first := step(start)) and step(first.pose)
-        if rival and (best is None or rival.likeness > best.likeness):
-            best = rival
-        if best and best.likeness > _CONVINCING:
+    def better(best: Closer | None, poses: Iterable[Floats]) -> Closer | None:
+        for start in poses:
+            if best and best.likeness > _CONVINCING:
+                break
+            rival = (first := step(start)) and step(first.pose)
+            if rival and (best is None or rival.likeness > best.likeness):
+                best = rival
+        return best
+
+    # Repeated structure has false optima, so a poor likeness climbs by hops for as long as it moves.
+    best = better(None, starts)
+    for _ in range(_CLIMBS):
+        centre = best.pose if best else starts[0]
+        best = better(best, (moved(centre, tilt) for tilt in _TILTS))
+        if best is None or _squared_angle(best.pose, centre) < _HOP**2 / 6:
             break
     for fineness in _FINENESS:
         best = best and (step(best.pose, fineness) or best)
@@ -193,5 +202,9 @@ def _weighed(fits: list[Fit | None]) -> list[tuple[Fit, float]]:
 
 
 def _is_within(fit: Fit, better: Fit) -> bool:
-    squared_angle = 3 - (fit.pose[:3, :3] * better.pose[:3, :3]).sum()
-    return bool(squared_angle < better.covariance[3:6, 3:6].trace())
+    return bool(_squared_angle(fit.pose, better.pose) < better.covariance[3:6, 3:6].trace())
+
+
+def _squared_angle(a: Floats, b: Floats) -> float:
+    """Between two poses; exact only for small angles."""
+    return float(3 - (a[:3, :3] * b[:3, :3]).sum())
