@@ -1,0 +1,189 @@
+"""Patches, edges and colours, as `Recognizer` uses them."""
+
+import cv2
+import numpy as np
+import pytest
+
+import scenes
+from objrec_ros import Recognizer
+from objrec_ros.features import frame as frame_module
+from objrec_ros.features.frame import Frame
+from objrec_ros.model.milieu import Milieu
+from objrec_ros.search.hypotheses import SOURCES, Hypotheses
+from objrec_ros.search.interpretation import Interpretation
+from objrec_ros.search.report import to_match
+
+PART, MASK = scenes.plain(1)
+POSTER = scenes.textured(1)
+OBJECTS = {
+    "part": (PART, MASK),
+    "poster": (POSTER, None),
+    "other part": scenes.plain(2),
+    "other poster": (scenes.textured(2), None),
+}
+
+
+def taught(objects=OBJECTS, **options):
+    recognizer = Recognizer(**options)
+    for name, (image, mask) in objects.items():
+        recognizer.learn(name, image, mask)
+    return recognizer
+
+
+@pytest.fixture(scope="module")
+def recognizer():
+    return taught()
+
+
+def placed(name, degrees=30, scale=1.0, centre=(300, 250), on=None):
+    """A scene with the object, and its true homography."""
+    image, mask = OBJECTS[name]
+    truth = scenes.similarity(image, centre, degrees, scale)
+    return scenes.paste(scenes.clutter(degrees) if on is None else on, image, truth, mask), truth
+
+
+def found_alone(recognizer, name, scene, truth, pixels=6):
+    detections = recognizer.recognize(scenes.photograph(scene))
+    assert [each.name for each in detections] == [name]
+    assert scenes.corner_error(OBJECTS[name][0], detections[0].homography, truth) < pixels
+    return detections[0]
+
+
+def mixed_scene():
+    scene, _ = placed("poster", 70, 0.8, (170, 240))
+    return scenes.photograph(placed("part", 200, 1, (460, 260), on=scene)[0])
+
+
+def results(recognizer, scene, least=0.0):
+    detections = recognizer.recognize(scene, min_probability=least)
+    return [(each.name, each.log_odds, each.homography.tolist()) for each in detections]
+
+
+@pytest.mark.parametrize("name", ["part", "poster"])
+@pytest.mark.parametrize(
+    ("degrees", "scale"), [(0, 1), (47, 0.6), (118, 1.5), (180, 0.8), (263, 1.2), (322, 0.7)]
+)
+def test_an_object_is_found_at_any_turn_and_size(recognizer, name, degrees, scale):
+    found = found_alone(recognizer, name, *placed(name, degrees, scale), pixels=6 if name == "part" else 1)
+    assert found.visible_fraction > 0.8
+
+
+@pytest.mark.parametrize("name", ["part", "poster"])
+@pytest.mark.parametrize("degrees", [10, 130, 250])
+def test_a_partly_hidden_object_is_found_whole(recognizer, name, degrees):
+    scene, truth = placed(name, degrees)
+    scene[:, 335:] = scenes.clutter(99)[:, 335:]
+    assert 0.3 < found_alone(recognizer, name, scene, truth, pixels=15).visible_fraction < 0.95
+
+
+@pytest.mark.parametrize("name", ["part", "poster"])
+def test_a_part_outside_the_picture_is_not_a_miss(recognizer, name):
+    assert found_alone(recognizer, name, *placed(name, centre=(40, 250)), pixels=15).visible_fraction < 0.95
+
+
+def test_an_outline_may_flip_its_contrast(recognizer):
+    found_alone(recognizer, "part", *placed("part", on=scenes.backdrop(grey=14)))
+
+
+@pytest.mark.parametrize("name", ["part", "poster"])
+@pytest.mark.parametrize("gains", [(0.6, 0.6, 0.6), (1.4, 1.4, 1.4), (0.8, 1, 1.2), (1.2, 1, 0.8)], ids=str)
+def test_exposure_and_white_balance_may_change(recognizer, name, gains):
+    scene, truth = placed(name)
+    found_alone(recognizer, name, scene * np.float32(gains), truth)
+
+
+@pytest.mark.parametrize("name", ["part", "poster"])
+def test_either_camera_may_be_grey(recognizer, name):
+    (scene, truth), (image, mask) = placed(name), OBJECTS[name]
+    grey = cv2.cvtColor(scene, cv2.COLOR_BGR2GRAY)
+    found_alone(recognizer, name, grey, truth)
+    found_alone(recognizer, name, cv2.cvtColor(grey, cv2.COLOR_GRAY2BGR), truth)
+    found_alone(taught({name: (cv2.cvtColor(image, cv2.COLOR_BGR2GRAY), mask)}), name, scene, truth)
+
+
+def test_plain_and_textured_objects_share_a_scene(recognizer):
+    assert sorted(each.name for each in recognizer.recognize(mixed_scene())) == ["part", "poster"]
+
+
+def test_textured_objects_need_no_edges(monkeypatch):
+    textured = taught({"poster": (POSTER, None)})
+    monkeypatch.setattr(frame_module, "lifted_pyramid", lambda *_: pytest.fail("edges were computed"))
+    assert [each.name for each in textured.recognize(mixed_scene())] == ["poster"]
+
+
+@pytest.mark.parametrize("source", SOURCES)
+def test_each_source_of_seeds_is_enough_by_itself(recognizer, source):
+    name = "poster" if source == "keypoints" else "part"
+    for degrees in (15, 140, 290):
+        scene, truth = placed(name, degrees)
+        hypotheses = Hypotheses(Frame(scenes.photograph(scene), recognizer.workers), recognizer.catalogue)
+        hypotheses.seek([name], [source])
+        best = to_match(Interpretation(hypotheses, Milieu()).places(0)[0], hypotheses)
+        assert best.name == name
+        assert scenes.corner_error(OBJECTS[name][0], best.homography, truth) < 6
+
+
+@pytest.mark.parametrize(
+    ("name", "columns", "rows", "scale"), [("poster", 2, 2, 0.8), ("poster", 6, 5, 0.55), ("part", 4, 3, 0.8)]
+)
+def test_each_copy_is_found_once(recognizer, name, columns, rows, scale):
+    step, (image, mask) = round(290 * scale), OBJECTS[name]
+    centres = (np.indices((columns, rows)).reshape(2, -1).T + 0.5) * step
+    tiles = [
+        scenes.paste(
+            scenes.backdrop((step, step)),
+            image,
+            scenes.similarity(image, (step / 2,) * 2, 37 * n, scale),
+            mask,
+        )
+        for n in range(len(centres))
+    ]
+    scene = np.hstack([np.vstack(tiles[column * rows : (column + 1) * rows]) for column in range(columns)])
+    detections = recognizer.recognize(scenes.photograph(scene))
+    assert [each.name for each in detections] == [name] * len(centres)
+    found = np.array([(each.center_x, each.center_y) for each in detections])
+    assert np.linalg.norm(centres[:, None] - found, axis=2).min(1).max() < 15
+
+
+def test_a_frame_with_nothing_to_match_gives_nothing(recognizer):
+    black = np.zeros((480, 640, 3), np.uint8)
+    assert recognizer.recognize(black) == []
+    assert recognizer.recognize(cv2.circle(black, (300, 200), 4, (255, 255, 255), -1)) == []
+    assert Recognizer().recognize(mixed_scene()) == []
+
+
+def test_a_mirror_image_and_a_single_line_of_an_object_are_not_the_object(recognizer):
+    scene, _ = placed("poster", 0)
+    assert recognizer.recognize(scene[:, ::-1]) == []
+    assert recognizer.recognize(np.repeat(scene[250:251], 480, axis=0)) == []
+
+
+def test_clutter_is_not_taken_for_any_of_ten_objects():
+    posters = {f"poster {n}": (scenes.textured(n), None) for n in range(7)}
+    recognizer = taught(posters | {f"part {n}": scenes.plain(n) for n in range(3)})
+    frames = [scenes.showing(scenes.textured(100 + n), seed=n) for n in range(25)]
+    assert sum(len(recognizer.recognize(frame)) for frame in frames) <= 1
+
+
+def test_results_do_not_depend_on_threads(recognizer):
+    scene = mixed_scene()
+    assert (
+        results(taught(threads=1), scene) == results(taught(threads=3), scene) == results(recognizer, scene)
+    )
+
+
+def test_results_do_not_depend_on_what_was_forgotten(recognizer):
+    extra = {"old part": scenes.plain(3), "old poster": (scenes.textured(3), None)}
+    used, scene = taught(extra | OBJECTS), mixed_scene()
+    for name in extra:
+        used.forget(name)
+    assert results(used, scene, 0.5) == results(recognizer, scene, 0.5)
+
+
+def test_what_the_surroundings_resemble_is_not_reported_until_adapting_is_undone():
+    recognizer, scene = taught({"part": (PART, MASK)}), scenes.photograph(placed("part")[0])
+    (before,) = recognizer.recognize(scene)
+    recognizer.adapt([scene])
+    assert recognizer.recognize(scene) == []
+    recognizer.adapt([])
+    assert recognizer.recognize(scene)[0].log_odds == before.log_odds
