@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections import deque
+
 import cv2
 import numpy as np
 
@@ -22,7 +24,7 @@ from objrec_ros.tracker import Tracker
 
 _FRAME = 1 / 30  # seconds: the pace at which frames are taken to come
 _SURE = 0.9  # probability: what is learned from a wrong match stays
-_ALIKE = 0.9  # correlation with its nearest example, above which a frame is not worth a try
+_ALIKE = 0.85  # correlation with an example, above which a frame is not worth a try
 _TURNED = 0.06  # foreshortening at which a side may have come into view, however alike the known one is
 _PAUSE = 3  # frames to let pass after one that taught nothing
 _MORE_BLUR = 1.0  # pixels by which a frame may be more blurred than the first
@@ -59,6 +61,8 @@ class SequenceLearner:
         self._most_blur = 0.0
         self._follower: Follower | None = None
         self._nearest: Example | None = None
+        # Each with the example that its frame was matched to, and the homography to that one's pixels.
+        self._latest: deque[tuple[Example, int, Floats]] = deque(maxlen=3)
 
     @property
     def ended(self) -> bool:
@@ -91,7 +95,7 @@ class SequenceLearner:
         if self._frames >= self._next_try and (expected := self._worth_learning(image, seen)) is not None:
             metres = None if depth is None else to_metres(depth, image.shape)
             mask = self._follower.cut(image, expected, metres)
-            if mask is None or not self._learn(image, mask, metres, camera, pose):
+            if mask is None or not self._learn(seen, image, mask, metres, camera, pose):
                 self._next_try = self._frames + _PAUSE
         return True
 
@@ -120,12 +124,19 @@ class SequenceLearner:
             return None
         if self._nearest is None or self._nearest.id != seen.example_id:
             self._nearest = self._recognizer.library.store.example(seen.example_id)
-        if _foreshortening(seen) < _TURNED and _likeness(self._nearest, image, seen.homography) > _ALIKE:
-            return None
+        for example, matched, to_matched in [(self._nearest, seen.example_id, np.eye(3)), *self._latest]:
+            if matched == seen.example_id and _alike(example, image, seen.homography @ to_matched):
+                return None
         return _placed(self._nearest, seen.homography, image.shape)
 
     def _learn(
-        self, image: Bytes, mask: Array, depth: Floats | None, camera: Camera | None, pose: Array | None
+        self,
+        seen: Detection,
+        image: Bytes,
+        mask: Array,
+        depth: Floats | None,
+        camera: Camera | None,
+        pose: Array | None,
     ) -> bool:
         try:
             example = make_example(image, mask=mask, depth=depth, camera=camera, pose=pose)
@@ -139,6 +150,7 @@ class SequenceLearner:
         elif report.example_id:
             self.example_ids.append(report.example_id)
             self.outline = report.outline
+            self._latest.append((example, seen.example_id, np.linalg.inv(seen.homography)))
         return report.example_id in self.example_ids
 
     def _known_ids(self) -> list[int]:
@@ -151,9 +163,15 @@ def _placed(example: Example, homography: Floats, shape: tuple[int, ...]) -> Arr
     return cv2.warpPerspective(example.mask, homography @ affine(1.0, *example.offset), shape[1::-1]) > 127
 
 
-def _foreshortening(seen: Detection) -> float:
+def _alike(example: Example, image: Bytes, homography: Floats) -> bool:
+    """Return whether `image` shows an example again, but for its place, turn and size."""
+    return _foreshortening(example, homography) < _TURNED and _likeness(example, image, homography) > _ALIKE
+
+
+def _foreshortening(example: Example, homography: Floats) -> float:
     """Return about the share by which the outline is squeezed, beyond being turned and scaled."""
-    outlines = seen.outline, transform(np.linalg.inv(seen.homography), seen.outline)
+    outline = example.outline()
+    outlines = transform(homography, outline), outline
     now, taught = ((points - points.mean(axis=0)) @ [1, 1j] for points in outlines)
     similar = taught * np.vdot(taught, now) / np.vdot(taught, taught)
     return float(2 * np.linalg.norm(now - similar) / np.linalg.norm(now))

@@ -9,12 +9,14 @@ from scipy.ndimage import gaussian_filter
 from objrec_ros.arrays import Array, Bytes, Floats
 from objrec_ros.learning.region.boxes import bounds, filled, grown, middle, overlap, resized, widened
 from objrec_ros.learning.region.choice import working_copy
+from objrec_ros.learning.region.colours import hue_of
 from objrec_ros.learning.region.cut import cut_out, sharpen
 from objrec_ros.learning.region.relief import find_relief
+from objrec_ros.learning.region.salience import arm_of, trial_cut
 
 _SAME = 12  # grey levels of noise, flicker and compression
 _STILL = 0.6  # share of the backdrop that must be unchanged for the camera to have stood still
-_BINS = (4, 32, 32)  # of L, a and b
+_BINS, _HUE_STEP = (4, 32, 32), 0.09  # of brightness, blueness and redness
 
 
 class Follower:
@@ -34,7 +36,8 @@ class Follower:
         )
         bins = _colour_bins(picture)
         self._own, self._around = _histogram(bins[self._last]), _histogram(bins[around])
-        self._holder = np.zeros_like(self._own)
+        thing = trial_cut(picture, middle(picture.shape, 1), np.zeros(picture.shape[:2], np.float32)).mask
+        self._holder = _histogram(bins[arm_of(picture, thing) & ~self._last])
 
     def cut(self, image: Bytes, matched: Array, depth: Floats | None) -> Array | None:
         """Return the object's mask, given that of the side that was recognised; None if it is unclear."""
@@ -45,10 +48,10 @@ class Follower:
         if self._last.shape != known.shape or overlap(self._last, known) < 0.1:
             self._last = known
         changed, same = self._compared(smooth)
-        bins, moving = _colour_bins(picture), _touching(changed, known)
+        bins, rim = _colour_bins(picture), ~filled(middle(known.shape, 0.96), known.shape)
         far = ~filled(grown(bounds(known | self._last), 0.4, known.shape), known.shape)
-        if (moving & far & ~filled(middle(known.shape, 0.95), known.shape)).any():  # an arm reaches in
-            self._holder = np.maximum(self._holder, _histogram(bins[moving & far]))
+        if (changed & far & rim).any():  # an arm reaches in
+            self._holder = np.maximum(self._holder, _histogram(bins[changed & far]))
         holding = self._rather(self._holder, bins, rare=0.001)
         behind = 0.6 * self._rather(self._around, bins, rare=0.003) * ~changed
         moving = _touching(changed & ~far & (holding < 0.7), known)
@@ -65,7 +68,7 @@ class Follower:
             evidence += relief.evidence
 
         found = sharpen(picture, cut_out(picture, box, evidence.astype(np.float32)).mask)
-        clear = found[known].mean() > 0.6
+        clear = found[known].mean() > 0.6 and not (found & rim & ~widened(known, 12)).any()
         self._last = found if clear else known
         self._remember(smooth, still=bool(same.any()))
         return resized(found, image.shape) if clear else None
@@ -81,7 +84,11 @@ class Follower:
         """Return what differs from the backdrop, and what does not. If the camera has moved, neither."""
         if self._backdrop.shape == smooth.shape:
             difference = np.maximum.reduce(cv2.split(np.abs(smooth - self._backdrop)))
-            if (same := difference < _SAME).sum() > _STILL * np.isfinite(difference).sum():
+            # Bare surfaces stay the same when the camera moves, so edges count for more.
+            telling = (
+                1 + cv2.morphologyEx(smooth[..., 1], cv2.MORPH_GRADIENT, np.ones((5, 5)))
+            ) * ~self._last
+            if telling[(same := difference < _SAME)].sum() > _STILL * telling[np.isfinite(difference)].sum():
                 return difference > 2 * _SAME, same
         return np.zeros(smooth.shape[:2], bool), np.zeros(smooth.shape[:2], bool)
 
@@ -98,8 +105,9 @@ def _smoothed(picture: Bytes) -> Floats:
 
 
 def _colour_bins(picture: Bytes) -> Array:
-    lab = cv2.split(cv2.cvtColor(picture, cv2.COLOR_BGR2Lab))
-    return np.ravel_multi_index([channel // (256 // bins) for channel, bins in zip(lab, _BINS)], _BINS)
+    hue = np.rint(hue_of(picture) / _HUE_STEP).astype(int) + _BINS[1] // 2
+    grey = cv2.cvtColor(picture, cv2.COLOR_BGR2GRAY) // (256 // _BINS[0])
+    return np.ravel_multi_index([grey, hue[..., 0], hue[..., 2]], _BINS, mode="clip")
 
 
 def _histogram(bins: Array) -> Floats:
