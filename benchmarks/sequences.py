@@ -3,7 +3,7 @@
 
 For box.mp4 and cup.mp4 of Debian's opencv-doc (under /usr/share/doc/opencv-doc/opencv4/html, gzipped):
 
-    sequences.py box.mp4 --roi 290 10 330 250 --sheet box.jpg
+    sequences.py box.mp4 --sheet box.jpg
     sequences.py cup.mp4 --sheet cup.jpg
 
 The object is in every frame, but no labels say where: look at the sheet.
