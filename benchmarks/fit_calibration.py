@@ -23,17 +23,17 @@ from objrec_ros.search.interpretation import Interpretation
 
 SETS = ["clutter", "empty", "groceries", "kitchen", "kitchen-turned", "kitchen-views", "toys", "linemod"]
 ROUTES = {
-    "texture": ["constant", "keypoints", "patches", "detail", "patch_mean", "colour_mean", "light"],
+    "texture": ["constant", "keypoints", "patches", "colours", "light"],
     "shape": [
         "constant",
         "keypoints",
-        "groupings",
-        "patches",
-        "edges",
-        "edge_misfit",
-        "richness",
-        "colour_mean",
+        "colours",
         "light",
+        "outline",
+        "edges",
+        "outline missed",
+        "edges missed",
+        "edges found",
     ],
 }
 FLOOR = -7.0

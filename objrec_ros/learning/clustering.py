@@ -22,7 +22,7 @@ from objrec_ros.search.claims import ALL, FOR
 from objrec_ros.search.hypotheses import Hypotheses
 from objrec_ros.search.interpretation import Interpretation, Verdict, overlap
 from objrec_ros.search.match import Hint, Match
-from objrec_ros.search.records import EDGES, PATCHES
+from objrec_ros.search.records import EDGES, OUTLINE, PATCHES
 from objrec_ros.search.report import to_match
 from objrec_ros.search.scene import scene_of
 from objrec_ros.workers import Workers
@@ -33,7 +33,7 @@ DESCRIPTION_PRICE = 0.5
 _NOTHING_NEW = 0.06  # a view that falls short of a new one by less than this share already knows the example
 _CLOSER = 1.4  # an example with this much more resolution adds finer patches
 _SAME_OUTLINE = 0.7  # intersection over union; less, and the two show different parts
-_WORTH = np.array([1.0, 30.0])  # of the evidence of patches, and of edges
+_EDGE_WORTH = 30.0  # a unit of edge evidence, in that of patches
 _FEWEST_FEATURES = 12
 _WORKING_RESOLUTION = 110.0  # pixels per unit at which an example is searched, at most
 
@@ -87,12 +87,12 @@ def _share(known: Verdict, new: Verdict) -> float:
     """A known view's evidence for an example, as a share of what a view of its own would give."""
     if known.log_odds < 0 or overlap(known.outline, new.outline)[0] < _SAME_OUTLINE:
         return 0.0
-    kinds = [PATCHES, EDGES] if known.tally[EDGES, ALL] and new.tally[EDGES, ALL] else [PATCHES]
-    if len(kinds) == 1 and new.tally[EDGES, ALL]:  # a view without edges cannot stand for a plain side
+    plain, needs_edges = (bool(verdict.tally[EDGES:, ALL].any()) for verdict in (known, new))
+    if needs_edges and not plain:
         return 0.0
-    return float(
-        known.tally[kinds, FOR] @ _WORTH[: len(kinds)] / max(new.tally[kinds, FOR] @ _WORTH[: len(kinds)], 1)
-    )
+    worth = [1.0, _EDGE_WORTH * needs_edges, _EDGE_WORTH * needs_edges]
+    own, its = (verdict.tally[[PATCHES, EDGES, OUTLINE], FOR] @ worth for verdict in (new, known))
+    return float(its / max(own, 1))
 
 
 def match_example(example: Example, views: Sequence[View], workers: Workers) -> list[Match]:

@@ -161,6 +161,8 @@ def _colour_samples(canvas: Canvas) -> Array:
     points = 2.0 * np.c_[x, y]
     near, far = (colours_at(canvas.picture, points, reach) for reach in (1, 3))
     wander = np.abs(near - far).sum(1)
-    even = np.flatnonzero(wander <= max(0.06, np.median(np.r_[wander, 0])))
-    chosen = even[spread_out(points[even], LAYER_SIZES[COLOUR_LAYER])]
+    even = np.flatnonzero(wander <= max(0.06, np.quantile(np.r_[wander, 0], 0.65)))
+    # Parts of an unusual hue are sampled more densely: they tell look-alikes apart.
+    unusual = np.abs(near[even, 1:] - near[:, 1:].sum(0) / max(len(near), 1)).sum(1)
+    chosen = even[spread_out(points[even], LAYER_SIZES[COLOUR_LAYER], 1 + np.minimum(2 * unusual, 1.5))]
     return _features(canvas, points[chosen], COLOUR_LAYER, *near[chosen].T, np.zeros(len(chosen)))

@@ -27,7 +27,6 @@ LINES = 128
 ALONG_A_LINE = (
     0.65  # evidence along one straight line is dependent: it grows only with this power of the length
 )
-INNER_EDGE = 0.5  # what an inner edge counts for beside the outline: it may be shading or a reflection
 RING = 16
 CONTRAST_BINS = 10
 
@@ -135,13 +134,6 @@ class View:
         points = np.interp(np.arange(RING) * along[-1] / RING, along, closed)
         points += 0.25 * points / (abs(points) + 1e-6)
         return np.column_stack([points.real, points.imag])
-
-    @property
-    def richness(self) -> float:
-        """The edge evidence of a perfect match: the more separate lines, the rarer a chance match."""
-        edges = self.features[self.starts[EDGE_LAYER] : self.starts[EDGE_LAYER + 1]]
-        lengths = edges["attributes"][:, 2] * np.where(edges["silhouette"], 1, INNER_EDGE)
-        return float(np.sum(np.bincount(edges["line"], lengths) ** ALONG_A_LINE))
 
     @property
     def coloured(self) -> bool:

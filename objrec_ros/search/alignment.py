@@ -49,7 +49,7 @@ def probe_everything(hypothesis: Record, probes: Array, stock: Stock, scene: Sce
     """A PROBE for each feature of an aligned view, in their order: a search leaves most patch layers out."""
     starts = stock.views[hypothesis["row"]]["starts"]
     every, made = np.zeros(starts[-1] - starts[0], PROBE), probes[slice(*hypothesis["probes"])]
-    made = made[made["kind"] >= EDGES]
+    made = made[made["kind"] >= COLOURS]
     every[made["feature"] - starts[0]] = made
     work = np.empty(1, FILTER), np.zeros(1, WINDOW)
     _probe_patch_layers(hypothesis["placement"].copy(), int(hypothesis["row"]), stock, scene, *work, every)
@@ -242,7 +242,9 @@ def _rescore(
             scene.edges.levels[_edge_level(f, view, scene)],
         )
         probe_edges(f, edges, colours, scene.edges, level, scene.picture, colouring, probes[used:])
-        used += _label(probes[used : used + len(edges)], np.int64(EDGES), first)
+        for i in range(len(edges)):
+            probes[used + i].kind, probes[used + i].feature = EDGES + edges[i].silhouette, first + i
+        used += len(edges)
     return used
 
 

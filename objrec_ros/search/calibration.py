@@ -10,8 +10,8 @@ import numpy as np
 
 from objrec_ros import fitted
 from objrec_ros.arrays import Array
-from objrec_ros.search.claims import AGAINST, ALL, FINDS, FOR, LOOKS, MISFIT
-from objrec_ros.search.records import COLOURS, DETAIL, EDGES, GROUPINGS, KEYPOINTS, PATCHES
+from objrec_ros.search.claims import AGAINST, FINDS, FOR, LOOKS, MISFIT
+from objrec_ros.search.records import COLOURS, DETAIL, EDGES, KINDS, OUTLINE, PATCHES
 
 Terms = dict[str, Array]
 
@@ -22,30 +22,24 @@ _SIZE_SPREAD = 0.35  # of the logarithm of a plain object's size, round the taug
 def terms_of(tallies: Array, sizes: Array, views: Array) -> Terms:
     """What the routes weigh, for N hypotheses with their tallies, pixels per unit and their shelved views."""
     support, looks = tallies[..., FOR].T, np.maximum(tallies[..., LOOKS].T, 1)
-    net, misfit = (support + tallies[..., AGAINST].T) / (looks + 4), tallies[..., MISFIT].T / looks
+    net, misfit = (support + tallies[..., AGAINST].T) / (looks + 4), tallies[..., MISFIT].T / (looks + 2)
     return {
         "constant": np.ones(len(tallies)),
         # Square roots discount each family: neighbouring features see much the same thing.
-        "keypoints": np.sqrt(support[KEYPOINTS]),
-        "groupings": np.sqrt(support[GROUPINGS]),
-        "patches": np.sqrt(support[PATCHES]),
-        "detail": np.sqrt(support[DETAIL]),
-        "patch_mean": net[PATCHES],
-        "detail_mean": net[DETAIL],
-        "colour_mean": net[COLOURS],
-        "colour_found": tallies[:, COLOURS, FINDS] / (looks[COLOURS] + 4),
+        **dict(zip(KINDS, np.sqrt(support))),
+        **{f"{KINDS[kind]} mean": net[kind] for kind in (PATCHES, DETAIL)},
+        "colours": np.tanh(net[COLOURS]),
         "light": misfit[COLOURS],
-        "edges": support[EDGES],
-        "edge_misfit": misfit[EDGES],
-        "richness": views["richness"],
-        "unseen": 1 - tallies[:, COLOURS, LOOKS] / np.maximum(tallies[:, COLOURS, ALL], 1),
+        "edges missed": misfit[EDGES],
+        "outline missed": misfit[OUTLINE],
+        "edges found": tallies[:, EDGES, FINDS] / (looks[EDGES] + 6),
         "size": np.log(sizes / sizes.clip(*views["resolutions"].T)),
     }
 
 
 def priors(terms: Terms, plain: Array, objects: int, plain_views: int) -> dict[str, Array]:
     """log P(H) of each route, but for its constant. More objects and views give chance more tries."""
-    size = terms["size"].clip(-0.7, 0.7)
+    size = terms["size"].clip(-1.0, 1.0)
     # There are more places for a small object, and so more chance matches.
     shape = 2 * np.minimum(size, 0) - size**2 / (2 * _SIZE_SPREAD**2) - 0.6 * np.log(max(plain_views, 1))
     return {

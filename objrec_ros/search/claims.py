@@ -13,7 +13,7 @@ from objrec_ros.model.view import ALONG_A_LINE, LINES
 from objrec_ros.search.records import EDGES, FOUND, KINDS, OUTSIDE
 
 _CELL = 4  # pixels
-_REACH = (0.1, 0.1, 0.17, 0.12, 0.05, 0.15)  # by kind: units round a found feature that it explains
+_REACH = (0.1, 0.1, 0.17, 0.12, 0.15, 0.05, 0.05)  # by kind: units round a found feature that it explains
 NOBODY = -1
 
 # A tally has a row for each kind of feature, and these columns. Hidden features count in the last alone.
@@ -28,7 +28,7 @@ def no_claims(shape: tuple[int, ...]) -> Array:
 def tally(hypotheses: Array, which: Array, probes: Array, claims: Array) -> Array:
     """(len(which), kinds, 6): the evidence of these hypotheses, less what lies where another has a claim."""
     tallies = np.zeros((len(which), len(KINDS), ALL + 1))
-    _tally(hypotheses, which, probes, claims, np.empty(LINES), tallies)
+    _tally(hypotheses, which, probes, claims, np.empty((2, LINES)), tallies)
     return tallies
 
 
@@ -63,13 +63,14 @@ def _tally(
             row, owner = tallies[n, probe.kind], claimant(claims, np.float64(probe.x), np.float64(probe.y))
             row[ALL] += 1
             if probe.state != OUTSIDE and (owner == NOBODY or owner == which[n]):
-                if probe.kind == EDGES:
-                    lines[probe.line] += probe.ratio
+                if probe.kind >= EDGES:
+                    lines[probe.kind - EDGES, probe.line] += probe.ratio
                 else:
                     row[FOR if probe.ratio > 0 else AGAINST] += probe.ratio
                 row[MISFIT] += probe.misfit
                 row[FINDS] += probe.state == FOUND
                 row[LOOKS] += 1
-        for length in lines:
-            if length > 0:
-                tallies[n, EDGES, FOR] += length**ALONG_A_LINE
+        for kind in range(2):
+            for length in lines[kind]:
+                if length > 0:
+                    tallies[n, EDGES + kind, FOR] += length**ALONG_A_LINE

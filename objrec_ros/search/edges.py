@@ -12,7 +12,7 @@ from objrec_ros.features.descriptors import direction_in_turns
 from objrec_ros.features.edges import CELL, DIRECTIONS, Edges
 from objrec_ros.kernel import kernel
 from objrec_ros.model.densities import CONTRAST_LOW, CONTRAST_STEP, PRESENCE, SURPRISE_UNIT
-from objrec_ros.model.view import EDGE_LAYER, INNER_EDGE
+from objrec_ros.model.view import EDGE_LAYER
 from objrec_ros.search.colours import looks_like
 from objrec_ros.search.filter import Filter, measure_point, predict, scale_of
 from objrec_ros.search.records import FOUND, MISSED, OUTSIDE, Record
@@ -118,7 +118,7 @@ def probe_edges(
             step = clamped(
                 (math.log(strength + 5) - CONTRAST_LOW) / CONTRAST_STEP + 0.5, len(feature.surprise)
             )
-            worth = INNER_EDGE * (_FLIPPED if flipped else 1.0)
+            worth = _FLIPPED if flipped else 1.0
             probe.misfit = steady * (0.3 * (1 - fit) + fit * feature.surprise[step] / SURPRISE_UNIT)
         probe.ratio = steady * feature.attributes[2] * fit * worth * (1 - min(3 * density, 0.7))
         weight = 1 / (0.7 * level.step)

@@ -12,9 +12,10 @@ from objrec_ros.model.view import LAYER_SIZES, LAYERS, RING
 
 Record = Any  # one element of an array of these types
 
-# Kinds of feature. The first two are detected; the rest are probed. Detail is patches at full resolution.
-KINDS = ("keypoints", "groupings", "patches", "detail", "edges", "colours")
-KEYPOINTS, GROUPINGS, PATCHES, DETAIL, EDGES, COLOURS = range(len(KINDS))
+# Kinds of feature. The first two are detected; the rest are probed. Detail is patches at full resolution;
+# edges are those inside the outline.
+KINDS = ("keypoints", "groupings", "patches", "detail", "colours", "edges", "outline")
+KEYPOINTS, GROUPINGS, PATCHES, DETAIL, COLOURS, EDGES, OUTLINE = range(len(KINDS))
 
 # A detected feature of the image beside one of a view that looks like it.
 PAIR = np.dtype(
@@ -81,7 +82,6 @@ SHELVED = np.dtype(
         ("patches", "i8"),  # row of the first feature's pixels
         ("resolutions", "f8", 2),  # the fewest and most pixels per unit as taught
         ("reach", "f8"),  # units from the origin to the farthest point of the outline
-        ("richness", "f8"),
         ("ring", "f8", (RING, 2)),
         ("plain", "?"),
         ("coloured", "?"),

@@ -11,7 +11,7 @@ from objrec_ros.search.claims import AGAINST, ALL, FINDS, FOR
 from objrec_ros.search.hypotheses import Hypotheses
 from objrec_ros.search.interpretation import Verdict
 from objrec_ros.search.match import Match, Pairings
-from objrec_ros.search.records import DETAIL, EDGES, FOUND, KINDS, PATCHES
+from objrec_ros.search.records import DETAIL, EDGES, FOUND, KINDS, OUTLINE, PATCHES
 
 
 def to_match(verdict: Verdict, hypotheses: Hypotheses) -> Match:
@@ -20,7 +20,7 @@ def to_match(verdict: Verdict, hypotheses: Hypotheses) -> Match:
     view, stock = hypotheses.catalogue.view(key), hypotheses.shelf.stock
     probes = hypotheses.probes[slice(*record["probes"])]
     patches = DETAIL if 2 * verdict.tally[DETAIL, FINDS] > verdict.tally[PATCHES, FINDS] else PATCHES
-    probes = probes[(probes["state"] == FOUND) & ((probes["kind"] == patches) | (probes["kind"] == EDGES))]
+    probes = probes[(probes["state"] == FOUND) & ((probes["kind"] == patches) | (probes["kind"] >= EDGES))]
     features = stock.features.take(probes["feature"])
     member = view.members[np.bincount(features["member"], minlength=1).argmax()]
     placement = to_image @ record["placement"]
@@ -53,5 +53,5 @@ def _pairings(probes: Array, features: Array, view: View, to_image: Array) -> Pa
 
 
 def _visible_fraction(tally: Array) -> float:
-    probed = tally[[PATCHES, EDGES]].sum(0)
+    probed = tally[[PATCHES, EDGES, OUTLINE]].sum(0)
     return float(min(probed[FINDS] / max(0.85 * probed[ALL], 1), 1))

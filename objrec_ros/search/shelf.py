@@ -52,7 +52,6 @@ class Shelf:
                         patches,
                         view.resolutions,
                         view.reach,
-                        view.richness,
                         view.ring,
                         view.keys.plain,
                         view.coloured,
