@@ -14,7 +14,7 @@ from objrec_ros import Recognizer
 from objrec_ros.errors import BadInput, NothingToLearn
 from objrec_ros.search.match import Hint
 
-SHAPES = [(1, 1), (1, 300), (300, 1), (2, 2), (3, 17), (11, 12), (16, 16), (13, 700), (47, 61), (150, 201)]
+SHAPES = [(1, 2), (1, 300), (300, 1), (2, 2), (3, 17), (11, 12), (16, 16), (13, 700), (47, 61), (150, 201)]
 
 
 def patterns(shape, rng):

@@ -28,7 +28,7 @@ print(double(21))
 
 
 def run(*arguments, **variables):
-    path = os.pathsep.join([str(HERE.parents[1]), str(HERE.parent), *sys.path])
+    path = os.pathsep.join(sys.path)  # the same objrec_ros as here, whose place is part of the cache's name
     environment = os.environ | {"PYTHONPATH": path} | {key: str(value) for key, value in variables.items()}
     done = subprocess.run([sys.executable, *arguments], env=environment, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr

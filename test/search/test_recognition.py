@@ -154,8 +154,8 @@ def test_a_frame_with_nothing_to_match_gives_nothing(recognizer):
 
 def test_a_mirror_image_and_a_single_line_of_an_object_are_not_the_object(recognizer):
     scene, _ = placed("poster", 0)
-    assert recognizer.recognize(scene[:, ::-1]) == []
-    assert recognizer.recognize(np.repeat(scene[250:251], 480, axis=0)) == []
+    for image in (scene[:, ::-1], np.repeat(scene[250:251], 480, axis=0)):
+        assert recognizer.recognize(image, min_probability=0.1, only=["poster"]) == []
 
 
 def test_clutter_is_not_taken_for_any_of_ten_objects():
