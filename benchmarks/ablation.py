@@ -19,13 +19,13 @@ from objrec_ros.model.milieu import Milieu
 from objrec_ros.search.hypotheses import SOURCES, Hypotheses
 from objrec_ros.search.interpretation import Interpretation, share
 
-# The calibration's terms that each family gives, by how their names start.
+# The calibration's terms that each family gives, by how their names start. Groupings only propose.
 FAMILIES = {
     "nothing": (),
     "keypoints": ("keypoint",),
-    "groupings": ("grouping",),
     "patches": ("patch", "detail"),
-    "edges": ("edge", "richness"),
+    "outline": ("outline",),
+    "inner edges": ("edge",),
     "colours": ("colour", "light"),
 }
 
