@@ -37,6 +37,7 @@ ROUTES = {
     ],
 }
 FLOOR = -7.0
+EMPTY_WEIGHT = 4.0  # a robot mostly looks at frames that hold none of its objects
 
 
 def searched(folder, every):
@@ -59,18 +60,42 @@ def searched(folder, every):
         yield scene | {"top": truth["judge"] == "top"}, hypotheses
 
 
+def is_right(verdict, scene):
+    return any(label for _, label in score.judge([verdict], scene, False))
+
+
 def judged(scene, hypotheses):
-    """Terms and priors of the best hypothesis of each place, and whether each is right."""
+    """Terms and priors of the best hypothesis of each place, whether each is right, and its weight."""
     interpretation = Interpretation(hypotheses, Milieu())
-    verdicts = list(score.judge(interpretation.places(FLOOR), scene, scene["top"]))
+    places = interpretation.places(FLOOR)
+    for place in places:  # which of its contenders is there is the contest's business
+        there = [verdict for verdict in (place, *place.rivals) if is_right(verdict, scene)]
+        place.name, place.outline = (there or [place])[0].name, (there or [place])[0].outline
+    verdicts = list(score.judge(places, scene, scene["top"]))
     _, terms, priors = interpretation.terms(np.array([verdict.index for verdict, _ in verdicts], np.int64))
-    return terms, priors, np.array([label is not None for _, label in verdicts], bool)
+    right = np.array([label is not None for _, label in verdicts], bool)
+    return terms, priors, right, np.full(len(right), 1.0 if scene["objects"] else EMPTY_WEIGHT)
+
+
+def contests(scene, hypotheses):
+    """Yield the right contender's terms less those of each wrong one, for places with rivals."""
+    interpretation = Interpretation(hypotheses, Milieu())
+    for place in interpretation.places(-5.0):
+        right = [is_right(v, scene) for v in (place, *place.rivals)]
+        if place.log_odds > -1 and place.rivals and sum(right) == 1:
+            terms = np.column_stack(list(interpretation.contest(place).values()))
+            yield from terms[right] - terms[np.logical_not(right)]
+
+
+def fit_contest(scenes):
+    leads = np.array([lead for found in scenes for lead in contests(*found)])
+    return dict(zip(["odds", "colours", "outline"], fitting.fit_logistic(leads, 1.0, ridge=0.3)))
 
 
 def fit(samples, routes=ROUTES):
     """Maximum likelihood, with a weak ridge."""
     terms, priors = ({k: np.concatenate([s[i][k] for s in samples]) for k in samples[0][i]} for i in (0, 1))
-    right = np.concatenate([sample[2] for sample in samples])
+    right, counts = (np.concatenate([sample[i] for sample in samples]) for i in (2, 3))
     columns = [np.column_stack([terms[name] for name in names]) for names in routes.values()]
     ridge = np.concatenate([0.1 * matrix.var(0) for matrix in columns])
 
@@ -79,9 +104,10 @@ def fit(samples, routes=ROUTES):
         logits = [matrix @ part + priors[route] for matrix, part, route in zip(columns, parts, routes)]
         total = np.logaddexp(*logits)
         slopes = [
-            (expit(total) - right) * np.exp(logit - total) @ matrix for logit, matrix in zip(logits, columns)
+            counts * (expit(total) - right) * np.exp(logit - total) @ matrix
+            for logit, matrix in zip(logits, columns)
         ]
-        value = np.sum(np.logaddexp(0, total) - right * total) + ridge @ weights**2
+        value = counts @ (np.logaddexp(0, total) - right * total) + ridge @ weights**2
         return value, np.concatenate(slopes) + 2 * ridge * weights
 
     present = fitted.numbers("calibration")
@@ -99,7 +125,7 @@ def main():
     scenes = [found for name in args.sets for found in searched(args.data / name, 2)]
     for _ in range(3):
         fitted.numbers("calibration").update(fit([judged(*found) for found in scenes]))
-    fitting.save_numbers("calibration", fitted.numbers("calibration"))
+    fitting.save_numbers("calibration", fitted.numbers("calibration") | {"contest": fit_contest(scenes)})
 
 
 if __name__ == "__main__":

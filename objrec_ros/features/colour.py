@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from objrec_ros.arrays import Array, Bytes, Floats
+from objrec_ros.arrays import Array, Bytes, Floats, f4
 from objrec_ros.kernel import kernel
 
 _DARK = 12  # grey levels added to each channel, so that noise in the dark is no colour
@@ -21,8 +21,8 @@ def colour_at(picture: Array, x: float, y: float, reach: float) -> tuple[float, 
         green += picture[row, column, channels // 2]
         red += picture[row, column, channels - 1]
     # Brightness has the weights of grey, so that grey and colour cameras agree on it.
-    brightness = np.float32(0.114 * blue + 0.587 * green + 0.299 * red)
-    return np.log(brightness), np.log(np.float32(red / green)), np.log(np.float32(blue / green))
+    brightness = f4(0.114 * blue + 0.587 * green + 0.299 * red)
+    return np.log(brightness), np.log(f4(red / green)), np.log(f4(blue / green))
 
 
 @kernel

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from objrec_ros.arrays import Array
+from objrec_ros.arrays import Array, f4
 from objrec_ros.kernel import kernel
 
 _MAX_KINK = 28  # 256ths of a turn between neighbouring edge pixels
@@ -27,7 +27,7 @@ def link_contours(edgels: Array, min_length: int) -> Contours:
     return Contours(points[: starts[count]], starts[: count + 1])
 
 
-_COSINES, _SINES = (np.float32(f(np.arange(256) * math.tau / 256)) for f in (np.cos, np.sin))
+_COSINES, _SINES = (f4(f(np.arange(256) * math.tau / 256)) for f in (np.cos, np.sin))
 
 
 @kernel

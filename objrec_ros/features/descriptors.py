@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from objrec_ros import fitted
-from objrec_ros.arrays import Array
+from objrec_ros.arrays import Array, f4, f8, i8, u1
 from objrec_ros.features.scale_space import ScaleSpace, sample_grid
 from objrec_ros.kernel import kernel
 
@@ -39,7 +39,7 @@ def _window(side: int, sigma: float) -> Array:
 
 _TURN_WINDOW = _window(_TURN_SIDE, 1.9)
 # (4, _STRIDE): the share of each column, or row, in each of the four cells
-_CELL_WINDOWS = _window(_SIDE, 6.0) * np.float32(
+_CELL_WINDOWS = _window(_SIDE, 6.0) * f4(
     np.clip(1 - abs((np.arange(_STRIDE) + 0.5) * 4 / _SIDE - 0.5 - np.arange(4)[:, None]), 0, 1)
 )
 
@@ -85,12 +85,12 @@ def to_bytes(values: Array) -> Array:
 def _orient_and_pool(space: ScaleSpace, blobs: Array, works: Array, frames: Array, histograms: Array) -> int:
     work, count = works[0], 0
     for n in range(len(blobs)):
-        x, y, sigma = np.float64(blobs[n, 0]), np.float64(blobs[n, 1]), np.float64(blobs[n, 2])
-        _gradients(space, x, y, sigma, sigma, 0.0, np.int64(_TURN_SIDE), work)
+        x, y, sigma = f8(blobs[n, 0]), f8(blobs[n, 1]), f8(blobs[n, 2])
+        _gradients(space, x, y, sigma, sigma, 0.0, i8(_TURN_SIDE), work)
         for turn in _dominant_turns(work):
             if turn >= 0:
                 u, v = sigma * math.cos(turn), sigma * math.sin(turn)
-                _gradients(space, x, y, sigma, _SPACING * u, _SPACING * v, np.int64(_SIDE), work)
+                _gradients(space, x, y, sigma, _SPACING * u, _SPACING * v, i8(_SIDE), work)
                 _pool(work, histograms[count])
                 frames[count, 0], frames[count, 1], frames[count, 2], frames[count, 3] = x, y, u, v
                 count += 1
@@ -101,21 +101,18 @@ def _orient_and_pool(space: ScaleSpace, blobs: Array, works: Array, frames: Arra
 def _pool_round(space: ScaleSpace, frames: Array, sigma: float, works: Array, histograms: Array) -> None:
     for n in range(len(frames)):
         x, y, u, v = (
-            np.float64(frames[n, 0]),
-            np.float64(frames[n, 1]),
+            f8(frames[n, 0]),
+            f8(frames[n, 1]),
             sigma * frames[n, 2],
             sigma * frames[n, 3],
         )
-        _gradients(
-            space, x, y, math.sqrt(u * u + v * v), _SPACING * u, _SPACING * v, np.int64(_SIDE), works[0]
-        )
+        _gradients(space, x, y, math.sqrt(u * u + v * v), _SPACING * u, _SPACING * v, i8(_SIDE), works[0])
         _pool(works[0], histograms[n])
 
 
 @kernel
 def direction_in_turns(x: float, y: float) -> float:
     """atan2(y, x) / 2π in [0, 1], to a quarter of a degree. Unlike atan2, it vectorises."""
-    f4 = np.float32
     wide, tall = abs(x), abs(y)
     ratio = (wide if wide < tall else tall) / ((tall if wide < tall else wide) + f4(1e-12))
     turns = ratio * (f4(0.125) + f4(0.04345) * (f4(1) - ratio))
@@ -130,7 +127,7 @@ def _gradients(
 ) -> None:
     """Gradients on a grid whose rows advance by (u, v)."""
     samples = work.samples
-    sample_grid(space, 0.75 * sigma, (x, y), (u, -v, v, u), side + 2, samples, np.int64(_STRIDE))
+    sample_grid(space, 0.75 * sigma, (x, y), (u, -v, v, u), side + 2, samples, i8(_STRIDE))
     for i in range(side * _STRIDE):
         dx, dy = (
             samples[i + _STRIDE + 2] - samples[i + _STRIDE],
@@ -148,15 +145,15 @@ def _dominant_turns(work: Any) -> tuple[float, float]:
     for j in range(_TURN_SIDE):
         for i in range(_TURN_SIDE):
             weight = work.strength[j * _STRIDE + i] * _TURN_WINDOW[i] * _TURN_WINDOW[j]
-            place = work.angle[j * _STRIDE + i] * np.float32(bins - 1e-3)
+            place = work.angle[j * _STRIDE + i] * f4(bins - 1e-3)
             low = np.uint32(place)
-            votes[low] += weight * (np.float32(low + 1) - place)
-            votes[low + 1 if low + 1 < bins else 0] += weight * (place - np.float32(low))
+            votes[low] += weight * (f4(low + 1) - place)
+            votes[low + 1 if low + 1 < bins else 0] += weight * (place - f4(low))
     for b in range(bins):
         smooth[b] = votes[b - 1] + 1.5 * votes[b] + votes[b + 1 - bins]
     first = second = (0.0, -1.0)  # height, radians
     for b in range(bins):
-        before, height, after = smooth[b - 1], np.float64(smooth[b]), smooth[b + 1 - bins]
+        before, height, after = smooth[b - 1], f8(smooth[b]), smooth[b + 1 - bins]
         if height > before and height >= after and height > second[0]:
             second = (
                 height,
@@ -170,16 +167,16 @@ def _dominant_turns(work: Any) -> tuple[float, float]:
 @kernel
 def _pool(work: Any, histogram: Array) -> None:
     """Share gradients among cells and directions: first down each column, then across."""
-    columns, f4 = work.columns, np.float32  # row 9 * cell + direction; direction 8 is direction 0
+    columns = work.columns  # row 9 * cell + direction; direction 8 is direction 0
     columns[:] = 0
     for j in range(_SIDE):
         cell = min(max(int((j + 0.5) * 4 / _SIDE - 0.5), 0), 2)
         near, far = _CELL_WINDOWS[cell, j], _CELL_WINDOWS[cell + 1, j]
         for i in range(_SIDE):
             place, strength = work.angle[j * _STRIDE + i] * f4(7.999), work.strength[j * _STRIDE + i]
-            low = np.int64(np.uint8(place))
+            low = i8(u1(place))
             upper = strength * (place - f4(low))
-            row = np.uint8(9 * cell + low)
+            row = u1(9 * cell + low)
             columns[row, i] += near * (strength - upper)
             columns[row + 1, i] += near * upper
             columns[row + 9, i] += far * (strength - upper)

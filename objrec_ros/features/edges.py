@@ -7,7 +7,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from objrec_ros.arrays import Array, Bytes
+from objrec_ros.arrays import Array, Bytes, f4, i2, i4, u1
 from objrec_ros.features.descriptors import direction_in_turns
 from objrec_ros.kernel import kernel
 from objrec_ros.workers import Workers
@@ -25,7 +25,7 @@ EDGEL = np.dtype([("strength", "u1"), ("direction", "u1"), ("offset", "i1")])
 EDGE_LEVEL = np.dtype([("start", "i8"), ("cells", "i8"), ("width", "i8"), ("height", "i8"), ("step", "f8")])
 
 # Dark objects are as common as bright ones, so their contrast is lifted.
-_LIFT = np.uint8(255 * (np.sqrt(np.arange(256) + 16) - 4) / (np.sqrt(271) - 4))
+_LIFT = u1(255 * (np.sqrt(np.arange(256) + 16) - 4) / (np.sqrt(271) - 4))
 
 
 class Edges(NamedTuple):
@@ -95,7 +95,6 @@ def nearest_edge_level(levels: Array, step: float) -> int:
 @kernel
 def _keep_stronger_gradient(channel: Array, across: Array, down: Array) -> None:
     """Sobel's gradient, where it beats what `across` and `down` hold."""
-    i2, i4 = np.int16, np.int32
     for y in range(1, len(channel) - 1):
         up, row, low, xs, ys = channel[y - 1], channel[y], channel[y + 1], across[y, 1:], down[y, 1:]
         for x in range(len(row) - 2):
@@ -108,7 +107,6 @@ def _keep_stronger_gradient(channel: Array, across: Array, down: Array) -> None:
 
 @kernel
 def _describe_edgels(thin: Array, across: Array, down: Array, edgels: Array, density: Array) -> None:
-    f4 = np.float32
     for y in range(2, thin.shape[0] - 2):
         for x in range(2, thin.shape[1] - 2):
             if not thin[y, x]:
@@ -120,8 +118,8 @@ def _describe_edgels(thin: Array, across: Array, down: Array, edgels: Array, den
             after = abs(across[y + j, x + i] * dx + down[y + j, x + i] * dy) / strength
             peak = (after - before) / (2 * max(2 * strength - before - after, abs(after - before), 1.0))
             edgel = edgels[y, x]
-            edgel.strength = np.uint8(min(strength / 2 + 1, 255))
-            edgel.direction = np.uint8(int(turns * 256 + 0.5) & 255)
+            edgel.strength = u1(min(strength / 2 + 1, 255))
+            edgel.direction = u1(int(turns * 256 + 0.5) & 255)
             edgel.offset = np.int8(128 * peak * (i * dx + j * dy) / strength)
             for side in range(2):
                 density[y // CELL, x // CELL, (int(turns * 2 * DIRECTIONS) + side) % DIRECTIONS] += (

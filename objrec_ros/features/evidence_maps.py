@@ -9,7 +9,7 @@ from __future__ import annotations
 import cv2
 import numpy as np
 
-from objrec_ros.arrays import Array, Bytes
+from objrec_ros.arrays import Array, Bytes, f4, i2, i4, i8, u1, u2
 from objrec_ros.features.colour import colour_at, with_channels
 from objrec_ros.features.descriptors import direction_in_turns
 from objrec_ros.features.edges import DIRECTIONS, gradients
@@ -35,7 +35,7 @@ def evidence_maps(
     rows, columns = shape
     across, down = gradients(cv2.resize(lifted, (2 * columns, 2 * rows)), 0.5)
     strength, direction = (
-        cv2.magnitude(np.float32(across), np.float32(down)),
+        cv2.magnitude(f4(across), f4(down)),
         np.empty(across.shape, np.uint8),
     )
     clarity = np.empty(across.shape, np.uint8)
@@ -60,14 +60,11 @@ def _judge_gradients(
     across: Array, down: Array, strength: Array, usual: Array, clarity: Array, direction: Array
 ) -> None:
     """Clarity from 0 to 255, and direction in 256ths of half a turn."""
-    f4 = np.float32
     for y in range(strength.shape[0]):
         for x in range(strength.shape[1]):
             squared = strength[y, x] ** 2
-            clarity[y, x] = np.int32(
-                f4(255) * squared / (squared + f4(0.25) * usual[y, x] ** 2 + f4(_FAINT**2))
-            )
-            direction[y, x] = np.int32(f4(512) * direction_in_turns(f4(across[y, x]), f4(down[y, x])))
+            clarity[y, x] = i4(f4(255) * squared / (squared + f4(0.25) * usual[y, x] ** 2 + f4(_FAINT**2)))
+            direction[y, x] = i4(f4(512) * direction_in_turns(f4(across[y, x]), f4(down[y, x])))
 
 
 @kernel
@@ -89,14 +86,11 @@ def _local_mean(values: Array, reach: int, sums: Array, means: Array) -> None:
             height = min(y + reach, rows - 1) - max(y - reach, 0) + 1
             for x in range(columns):
                 left, right = max(x - reach - 1, 0), min(x + reach, columns - 1)
-                means[y, x] = np.int32(
-                    np.float32(along[right] - along[left]) / np.float32(height * max(right - left, 1))
-                )
+                means[y, x] = i4(f4(along[right] - along[left]) / f4(height * max(right - left, 1)))
 
 
 @kernel
 def _edge_maps(clarity: Array, direction: Array, work: Array, means: Array, sums: Array, maps: Array) -> None:
-    u1, u2, i2 = np.uint8, np.uint16, np.int16
     (height, width), sharp, spread = clarity.shape, work[0], work[1]  # both with a rim of zeros
     for d in range(DIRECTIONS):
         for y in range(height):
@@ -112,7 +106,7 @@ def _edge_maps(clarity: Array, direction: Array, work: Array, means: Array, sums
         for y in range(height // 2):
             for x in range(width // 2):
                 sharp[y + 1, x + 1] = spread[2 * y, 2 * x]
-        _local_mean(sharp[1 : height // 2 + 1, 1 : width // 2 + 1], np.int64(_EDGE_SURROUNDINGS), sums, means)
+        _local_mean(sharp[1 : height // 2 + 1, 1 : width // 2 + 1], i8(_EDGE_SURROUNDINGS), sums, means)
         for y in range(height):
             even, odd = maps[y % 2 * 2 * DIRECTIONS + d], maps[(y % 2 * 2 + 1) * DIRECTIONS + d]
             left, right, row, mean = (
@@ -131,7 +125,7 @@ def _edge_maps(clarity: Array, direction: Array, work: Array, means: Array, sums
 def _colour_maps(
     picture: Array, palette: Array, coloured: bool, seen: Array, planes: Array, sums: Array, maps: Array
 ) -> None:
-    f4, (_, rows, columns), likeness, means = np.float32, seen.shape, planes[0], planes[1]
+    (_, rows, columns), likeness, means = seen.shape, planes[0], planes[1]
     tall, wide = picture.shape[0] / rows, picture.shape[1] / columns
     for y in range(rows):
         for x in range(columns):
@@ -147,8 +141,8 @@ def _colour_maps(
                     + ((seen[1, y, x] - b) * wb) ** 2
                     + ((seen[2, y, x] - c) * wc) ** 2
                 )
-                likeness[y, x] = np.int32(f4(255) / (f4(1) + f4(0.4) * squared))
-        _local_mean(likeness[:, :columns], np.int64(_COLOUR_SURROUNDINGS), sums, means)
+                likeness[y, x] = i4(f4(255) / (f4(1) + f4(0.4) * squared))
+        _local_mean(likeness[:, :columns], i8(_COLOUR_SURROUNDINGS), sums, means)
         for y in range(rows):
             out = maps[n, y + PAD, PAD // 2 :]
             for x in range(columns):

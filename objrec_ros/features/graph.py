@@ -11,7 +11,7 @@ import math
 
 import numpy as np
 
-from objrec_ros.arrays import Array
+from objrec_ros.arrays import Array, i8
 from objrec_ros.kernel import kernel
 
 TYPES = (
@@ -55,7 +55,7 @@ def group(segments: Array) -> Array:
 def _group(segments: Array, joined: Array, corners: Array, ribbons: Array, nodes: Array) -> int:
     """End e is end e % 2 of segment e // 2; e ^ 1 is that segment's other end."""
     _join_ends(segments, joined, corners)
-    count = np.int64(0)
+    count = i8(0)
     for end in range(len(joined)):
         count = _add_chain(segments, joined, corners, end, nodes, count)
         count = _add_convex_region(segments, joined, corners, end, nodes, count)
@@ -122,12 +122,12 @@ def _corner_angle(segments: Array, joined: Array, end: int) -> float:
 @kernel
 def _add_chain(segments: Array, joined: Array, corners: Array, end: int, nodes: Array, count: int) -> int:
     """The nodes that leave a segment by `end`. Of the two ways along a group, the one that turns right counts."""
-    k, own, back = np.int64, end // 2, end ^ 1
+    own, back = end // 2, end ^ 1
     bend, chord = segments[own].bend * (1 if end % 2 else -1), (corners[end] - corners[back]) / 2
     if bend > -_STRAIGHT:  # a straight one is symmetric, and gets a node each way
         ends = segments[own].ends
         middle, half = (ends[0] + ends[1]) / 2, (ends[end % 2] - ends[back % 2]) / 2
-        count = _add(nodes, count, k(SEGMENT), middle, half, (bend, 0.0, 0.0), (own, own, own, own))
+        count = _add(nodes, count, i8(SEGMENT), middle, half, (bend, 0.0, 0.0), (own, own, own, own))
     if joined[end] < 0:
         return count
     turn, second, far = _corner_angle(segments, joined, end), joined[end] // 2, joined[end] ^ 1
@@ -137,7 +137,7 @@ def _add_chain(segments: Array, joined: Array, corners: Array, end: int, nodes: 
         bisector = _heading(segments, end) + _heading(segments, joined[end])
         vector = bisector * (math.sqrt(abs(chord) * abs(onward)) / abs(bisector))
         count = _add(
-            nodes, count, k(JUNCTION), corners[end], vector, (turn, ratio, bend), (own, second, own, second)
+            nodes, count, i8(JUNCTION), corners[end], vector, (turn, ratio, bend), (own, second, own, second)
         )
     if joined[back] < 0:
         return count
@@ -146,7 +146,7 @@ def _add_chain(segments: Array, joined: Array, corners: Array, end: int, nodes: 
         count = _add(
             nodes,
             count,
-            k(JUNCTION_PAIR),
+            i8(JUNCTION_PAIR),
             corners[back] + chord,
             chord,
             (before, turn, bend),
@@ -160,7 +160,7 @@ def _add_chain(segments: Array, joined: Array, corners: Array, end: int, nodes: 
         count = _add(
             nodes,
             count,
-            k(JUNCTION_TRIPLE),
+            i8(JUNCTION_TRIPLE),
             corners[back] + chord + onward,
             chord + onward,
             attributes,
@@ -191,13 +191,13 @@ def _add_convex_region(
         return count
     vector = corners[start ^ 1] - moment / length
     attributes = (turned / math.pi, length / (math.tau * abs(vector) + 1), 0.0)
-    return _add(nodes, count, np.int64(CONVEX_REGION), moment / length, vector, attributes, parts)
+    return _add(nodes, count, i8(CONVEX_REGION), moment / length, vector, attributes, parts)
 
 
 @kernel
 def _find_ribbons(segments: Array, ribbons: Array) -> int:
     """Pair each segment with the two parallel ones that face it best, for their distance."""
-    count = np.int64(0)
+    count = i8(0)
     for i in range(len(segments)):
         a = segments[i].ends
         length = abs(a[1] - a[0])
@@ -223,7 +223,7 @@ def _find_ribbons(segments: Array, ribbons: Array) -> int:
                 count = _add(
                     ribbons,
                     count,
-                    np.int64(PARALLEL_PAIR),
+                    i8(PARALLEL_PAIR),
                     a[0] + middle / to_own,
                     across / to_own,
                     attributes,
@@ -247,5 +247,5 @@ def _add_parallels(segments: Array, joined: Array, ribbons: Array, nodes: Array,
             if abs(bend) < 1:
                 attributes = (bend, math.log(widening), math.log(abs(a.vector) / (abs(step) + 1)))
                 parts = (own, a.parts[1], b.parts[0], b.parts[1])
-                count = _add(nodes, count, np.int64(PARALLEL_CHAIN), a.place + step, step, attributes, parts)
+                count = _add(nodes, count, i8(PARALLEL_CHAIN), a.place + step, step, attributes, parts)
     return count

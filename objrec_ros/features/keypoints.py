@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from objrec_ros.arrays import Array
+from objrec_ros.arrays import Array, f4
 from objrec_ros.features.scale_space import FIRST_BLUR, INTERVALS, OCTAVE_LEVELS, ScaleSpace
 from objrec_ros.kernel import kernel
 from objrec_ros.workers import Workers
@@ -70,7 +70,7 @@ def _find_extrema(
 @kernel
 def _mark_peaks(up: Array, row: Array, down: Array, peaks: Array) -> None:
     """peaks[x]: row[x + 1] stands out from its eight neighbours. Branch-free, so that it vectorises."""
-    floor = np.float32(MIN_CONTRAST)
+    floor = f4(MIN_CONTRAST)
     for x in range(len(row) - 2):
         around = (up[x], up[x + 1], up[x + 2], row[x], row[x + 2], down[x], down[x + 1], down[x + 2])
         value = row[x + 1]

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from objrec_ros.arrays import Array, Bytes
+from objrec_ros.arrays import Array, Bytes, f4, i4, u8
 from objrec_ros.kernel import kernel
 
 INTERVALS = 2  # levels per doubling of blur
@@ -82,8 +82,8 @@ def sample_grid(
     `axes` is the row-major matrix that takes a step of the grid to pixels.
     """
     level = space.levels[nearest_level(space.levels, blur)]
-    pixels, width, one = space.pixels[level.start :], np.uint64(level.width), np.uint64(1)
-    f4, zoom, half = np.float32, 1 / level.step, (side - 1) / 2
+    pixels, width, one = space.pixels[level.start :], u8(level.width), u8(1)
+    zoom, half = 1 / level.step, (side - 1) / 2
     right, bottom, zero = f4(level.width - 1.01), f4(level.height - 1.01), f4(0)
     x_step, y_step = f4(axes[0] * zoom), f4(axes[2] * zoom)
     for j in range(side):
@@ -94,8 +94,8 @@ def sample_grid(
             u, v = x + f4(i) * x_step, y + f4(i) * y_step
             u, v = u if u > zero else zero, v if v > zero else zero  # NaN too
             u, v = u if u < right else right, v if v < bottom else bottom
-            column, line = np.int32(u), np.int32(v)
-            at = np.uint64(line) * width + np.uint64(column)
+            column, line = i4(u), i4(v)
+            at = u8(line) * width + u8(column)
             u, v = u - f4(column), v - f4(line)
             top = pixels[at] + u * (pixels[at + one] - pixels[at])
             low = pixels[at + width] + u * (pixels[at + width + one] - pixels[at + width])

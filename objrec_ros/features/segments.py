@@ -37,7 +37,7 @@ def _cut(contours: Contours, places: Array, pending: Array, segments: Array) -> 
             last = pending[waiting - 1]
             if last - first + 1 >= SHORTEST:
                 bend, misfit, corner = _fit_arc(places[first : last + 1])
-                if not misfit < _SLACK + _SLACK_PER_LENGTH * (last - first):
+                if not misfit < _SLACK + _SLACK_PER_LENGTH * abs(places[last] - places[first]):
                     pending[waiting], waiting = first + corner, waiting + 1
                     continue
                 segment = segments[count]

@@ -10,7 +10,7 @@ from numba import types
 from numba.extending import intrinsic
 
 from objrec_ros import fitted
-from objrec_ros.arrays import Array
+from objrec_ros.arrays import Array, i4, i8
 from objrec_ros.features.descriptors import LENGTH
 from objrec_ros.kernel import kernel
 
@@ -79,11 +79,11 @@ def _number(distances: Array) -> None:
 
 @kernel
 def _pop_nearest(numbered: Array) -> int:
-    least = np.int32(FAR)
+    least = i4(FAR)
     for i in range(len(numbered)):
-        least = np.int32(min(least, numbered[i]))
+        least = i4(min(least, numbered[i]))
     numbered[least % BLOCK] = FAR
-    return np.int64(least % BLOCK)
+    return i8(least % BLOCK)
 
 
 @kernel

@@ -16,12 +16,12 @@ from objrec_ros.model.description import describe_example
 from objrec_ros.model.example import Example
 from objrec_ros.model.milieu import Milieu
 from objrec_ros.model.view import COLOUR_LAYER, View
-from objrec_ros.search.alignment import probe_everything
 from objrec_ros.search.catalogue import Catalogue
 from objrec_ros.search.claims import ALL, FOR
 from objrec_ros.search.hypotheses import Hypotheses
 from objrec_ros.search.interpretation import Interpretation, Verdict, overlap
 from objrec_ros.search.match import Hint, Match
+from objrec_ros.search.probing import probe_everything
 from objrec_ros.search.records import EDGES, OUTLINE, PATCHES
 from objrec_ros.search.report import to_match
 from objrec_ros.search.scene import scene_of
@@ -29,7 +29,7 @@ from objrec_ros.workers import Workers
 
 # The description length of a view, as a share of the evidence that it gives for its own example:
 # features cost in proportion to what they say.
-DESCRIPTION_PRICE = 0.5
+DESCRIPTION_PRICE = 0.45
 _NOTHING_NEW = 0.06  # a view that falls short of a new one by less than this share already knows the example
 _CLOSER = 1.4  # an example with this much more resolution adds finer patches
 _SAME_OUTLINE = 0.7  # intersection over union; less, and the two show different parts

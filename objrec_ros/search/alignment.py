@@ -6,20 +6,27 @@ import math
 
 import numpy as np
 
-from objrec_ros.arrays import Array
-from objrec_ros.features.edges import nearest_edge_level
+from objrec_ros.arrays import Array, f8, i8
 from objrec_ros.kernel import kernel
-from objrec_ros.model.view import COLOUR_LAYER, EDGE_LAYER, EDGE_RESOLUTION, PATCH_RESOLUTIONS
-from objrec_ros.search.colours import COLOURING, probe_colours
-from objrec_ros.search.edges import measure_edges, probe_edges
-from objrec_ros.search.filter import FILTER, Filter, Prior, absorb, predict, scale_of, start, write_placement
+from objrec_ros.model.view import EDGE_LAYER, PATCH_RESOLUTIONS
+from objrec_ros.search.colours import COLOURING
+from objrec_ros.search.edges import measure_edges
+from objrec_ros.search.filter import FILTER, Filter, Prior, absorb, predict, size_of, start, write_placement
 from objrec_ros.search.pairing import QUEUE, pair_detected
-from objrec_ros.search.patches import GROWN, WINDOW, grow, measure_patch, probe_patch
+from objrec_ros.search.patches import GROWN, WINDOW, grow
+from objrec_ros.search.probing import (
+    PARALLAX,
+    edge_level,
+    finest_layer,
+    fit_patches,
+    probe_colour_layer,
+    probe_edge_layer,
+    probe_patch_layer,
+)
 from objrec_ros.search.records import (
-    COLOURS,
     DETAIL,
-    EDGES,
     FOUND,
+    HINTED,
     HYPOTHESIS,
     KEYPOINTS,
     MAX_PROBES,
@@ -30,11 +37,16 @@ from objrec_ros.search.records import (
 from objrec_ros.search.scene import Scene
 from objrec_ros.search.shelf import Stock
 
-_COARSE = 51.0  # pixels per unit: finer patches are for the last pass
-_LOOSE = Prior(shift=0.2, similarity=0.1, stretch=0.1, perspective=0.05, kept=1.0)
+_COARSE = 56.0  # pixels per unit: finer patches are for the last pass
+_WELL_GROWN = 50.0  # below it, a first growth may have gone astray
+_SECOND_TRY = Prior(shift=0.05, similarity=0.05, stretch=0.06, perspective=0.06, kept=0.7)
 _RIGID = Prior(shift=0.15, similarity=0.08, stretch=0.025, perspective=0.015, kept=0.0)
-# How far to look in pixels of the level, at every how manyth point, and the share that must be found.
-_EDGE_PASSES = ((9.0, 3, 0.08), (5.0, 3, 0.08), (3.5, 2, 0.1), (2.2, 1, 0.13))
+# How far to look in pixels of the level, the stride through the points, and the share that must be found.
+_EDGE_PASSES = ((9.0, 4, 0.08), (5.0, 3, 0.08), (3.5, 2, 0.1), (2.2, 1, 0.13))
+_WRONG_COLOUR = (
+    -0.7,
+    -0.45,
+)  # mean log ratio that ends a plain hypothesis: before its edges are fitted, and after
 
 
 def align(seeds: Array, pairs: Array, stock: Stock, scene: Scene, keep_all: bool) -> tuple[Array, Array]:
@@ -45,30 +57,6 @@ def align(seeds: Array, pairs: Array, stock: Stock, scene: Scene, keep_all: bool
     return hypotheses[:count], probes[:used]
 
 
-def probe_everything(hypothesis: Record, probes: Array, stock: Stock, scene: Scene) -> Array:
-    """A PROBE for each feature of an aligned view, in their order: a search leaves most patch layers out."""
-    starts = stock.views[hypothesis["row"]]["starts"]
-    every, made = np.zeros(starts[-1] - starts[0], PROBE), probes[slice(*hypothesis["probes"])]
-    made = made[made["kind"] >= COLOURS]
-    every[made["feature"] - starts[0]] = made
-    work = np.empty(1, FILTER), np.zeros(1, WINDOW)
-    _probe_patch_layers(hypothesis["placement"].copy(), int(hypothesis["row"]), stock, scene, *work, every)
-    return every
-
-
-@kernel
-def _probe_patch_layers(
-    placement: Array, row: int, stock: Stock, scene: Scene, filters: Array, windows: Array, probes: Array
-) -> None:
-    f, view = filters[0], stock.views[row]
-    start(f, placement, _LOOSE)
-    size = scale_of(predict(f, 0.0, 0.0)[2])
-    for i in range(view.starts[_patch_layer(view, size * 1.2) + 1] - view.starts[0]):
-        feature = stock.features[view.starts[0] + i]
-        cell, patch = 1 / PATCH_RESOLUTIONS[feature.layer], stock.patches[view.patches + i]
-        probe_patch(f, feature, patch, cell, (0.012 * size) ** 2, scene.space, windows[0], probes[i])
-
-
 @kernel
 def _align_all(
     seeds: Array,
@@ -76,69 +64,78 @@ def _align_all(
     stock: Stock,
     scene: Scene,
     keep_all: bool,
-    work: tuple[Array, Array, Array, Array],
+    work: tuple[Array, ...],
     hypotheses: Array,
-    all_probes: Array,
+    probes: Array,
 ) -> tuple[int, int]:
-    f, queue, window, colouring = work[0][0], work[1][0], work[2][0], work[3][0]
-    count = first = 0
+    f, count, first = work[0][0], 0, 0
     for seed in seeds:
-        view, hypothesis, probes = stock.views[seed.row], hypotheses[count], all_probes[first:]
-        placement = hypothesis.placement[:]
-        used, quality, anchor = _begin(f, seed, pairs, queue, probes)
-        if quality >= 0:
-            quality = _grow(f, view, stock, scene, anchor, quality, window, probes[used:])
-        grown = quality > GROWN
-        if not (grown or view.plain or keep_all):
-            continue
-        fitted = not view.plain or _fit_edges(
-            f, view, stock, scene, grown, seed.pair < 0, placement, probes[used]
-        )
-        if not ((fitted and _plausible(f, view)) or keep_all):
-            continue
-        used += _rescore(f, view, stock, scene, grown, window, colouring, placement, probes[used:])
-        if _plausible(f, view) or keep_all:
-            write_placement(f, placement)
+        hypothesis = hypotheses[count]
+        used = _align(seed, pairs, stock, scene, keep_all, work, hypothesis.placement[:], probes[first:])
+        if used and (keep_all or _plausible(f, stock.views[seed.row])):
+            write_placement(f, hypothesis.placement[:])
             hypothesis.slot, hypothesis.row, hypothesis.belief = seed.slot, seed.row, seed.belief
-            hypothesis.size = scale_of(predict(f, 0.0, 0.0)[2])
-            hypothesis.probes[0], hypothesis.probes[1] = first, first + used
+            hypothesis.size, hypothesis.probes[0], hypothesis.probes[1] = size_of(f), first, first + used
             count, first = count + 1, first + used
     return count, first
+
+
+@kernel
+def _align(
+    seed: Record,
+    pairs: Array,
+    stock: Stock,
+    scene: Scene,
+    keep_all: bool,
+    work: tuple[Array, ...],
+    placement: Array,
+    probes: Array,
+) -> int:
+    """Count the probes; 0 for a seed that was dropped as soon as it could not win."""
+    f, queue, window, colouring, view = work[0][0], work[1][0], work[2][0], work[3][0], stock.views[seed.row]
+    used, credit, anchor = _begin(f, seed, pairs, queue, probes)
+    grown = credit >= 0 and _grow(f, view, stock, scene, anchor, credit, window, placement, probes[used:])
+    doubted = not (grown or keep_all or seed.belief == HINTED)
+    if not (grown or view.plain or keep_all):
+        return 0
+    if view.plain:
+        if (
+            doubted
+            and probe_colour_layer(f, view, stock, scene, colouring, probes[used:])[1] < _WRONG_COLOUR[0]
+        ):
+            return 0
+        passes = len(_EDGE_PASSES) - 1 if grown else int(seed.pair < 0)
+        if not _fit_edges(f, view, stock, scene, passes, placement, probes[used]) and doubted:
+            return 0
+    if grown or not doubted:
+        used += _rescore_patches(f, view, stock, scene, grown, window, placement, probes[used:])
+    count, colour = probe_colour_layer(f, view, stock, scene, colouring, probes[used:])
+    if doubted and colour < _WRONG_COLOUR[1]:
+        return 0
+    used += count
+    return used + (probe_edge_layer(f, view, stock, scene, colouring, probes[used:]) if view.plain else 0)
 
 
 @kernel
 def _begin(
     f: Filter, seed: Record, pairs: Array, queue: Record, probes: Array
 ) -> tuple[int, float, tuple[float, float]]:
-    """Start the filter. Return the pairings made, the credit that they earn (below 0: patches are no help), and where to grow from."""
+    """Start the filter. Return the number of pairings, their credit, and the place to grow from.
+
+    A credit below 0 says that patches will not help: the seed came from edges.
+    """
     if seed.pair < 0:
-        spread = seed.spread
-        start(
-            f, seed.placement[:], Prior(spread, spread / 2, min(spread / 2, 0.05), min(spread / 4, 0.03), 1.0)
-        )
-        return 0, 5.0 if seed.belief == np.inf else -1.0, (0.0, 0.0)
-    count, anchor = pair_detected(f, seed, pairs, queue, probes), pairs[seed.pair].taught
-    return (
-        count,
-        1.5 * (count - 1) if pairs[seed.pair].kind == KEYPOINTS else -1.0,
-        (np.float64(anchor[0]), np.float64(anchor[1])),
-    )
-
-
-@kernel
-def _patch_layer(view: Record, resolution: float) -> int:
-    """The finest layer that has patches and no more than about `resolution` pixels per unit."""
-    best = 0
-    for layer in range(len(PATCH_RESOLUTIONS)):
-        if PATCH_RESOLUTIONS[layer] < resolution * 1.1 and view.starts[layer + 1] > view.starts[layer]:
-            best = layer
-    return best
+        off = seed.spread
+        start(f, seed.placement[:], Prior(off, off / 2, min(off / 2, 0.05), min(off / 4, 0.03), 1.0))
+        return 0, 5.0 if seed.belief == HINTED else -1.0, (0.0, 0.0)
+    count, pair = pair_detected(f, seed, pairs, queue, probes), pairs[seed.pair]
+    credit = 1.5 * (count - 1) if pair.kind == KEYPOINTS else -1.0
+    return count, credit, (f8(pair.taught[0]), f8(pair.taught[1]))
 
 
 @kernel
 def _coarse_layer(f: Filter, view: Record) -> int:
-    size = scale_of(predict(f, 0.0, 0.0)[2])
-    return _patch_layer(view, max(min(size, _COARSE), size / 4))
+    return finest_layer(view, max(min(1.1 * size_of(f), _COARSE), size_of(f) / 3.6))
 
 
 @kernel
@@ -150,46 +147,67 @@ def _grow(
     anchor: tuple[float, float],
     credit: float,
     window: Record,
+    placement: Array,
     probes: Array,
-) -> float:
+) -> bool:
+    """Whether the patches took hold. If they barely did, grow again from what the first try learned."""
     layer = _coarse_layer(f, view)
     features = stock.features[view.starts[layer] : view.starts[layer + 1]]
-    patches = stock.patches[view.patches + view.starts[layer] - view.starts[0] :]
-    return grow(
-        f, features, patches, 1 / PATCH_RESOLUTIONS[layer], anchor, credit, scene.space, window, probes
+    patches, cell = (
+        stock.patches[view.patches + view.starts[layer] - view.starts[0] :],
+        1 / PATCH_RESOLUTIONS[layer],
     )
-
-
-@kernel
-def _edge_level(f: Filter, view: Record, scene: Scene) -> Record:
-    step = scale_of(predict(f, 0.0, 0.0)[2]) / min(EDGE_RESOLUTION, view.resolutions[0])
-    return nearest_edge_level(scene.edges.levels, step)
+    first = grow(f, features, patches, cell, anchor, credit, scene.space, window, probes)
+    if GROWN < first < _WELL_GROWN:
+        write_placement(f, placement)
+        start(f, placement, _SECOND_TRY)
+        if grow(f, features, patches, cell, anchor, credit, scene.space, window, probes) < first:
+            start(f, placement, _SECOND_TRY)
+    return first > GROWN
 
 
 @kernel
 def _fit_edges(
-    f: Filter,
-    view: Record,
-    stock: Stock,
-    scene: Scene,
-    grown: bool,
-    near: bool,
-    placement: Array,
-    probe: Record,
+    f: Filter, view: Record, stock: Stock, scene: Scene, first_pass: int, placement: Array, probe: Record
 ) -> bool:
     """Pull the placement onto the edges, searching less far each time. False if too few are there."""
     features = stock.features[view.starts[EDGE_LAYER] : view.starts[EDGE_LAYER + 1]]
-    level = scene.edges.levels[_edge_level(f, view, scene)]
-    for i in range(len(_EDGE_PASSES) - 1 if grown else int(near), len(_EDGE_PASSES)):
-        if not grown:
+    level = scene.edges.levels[edge_level(f, view, scene)]
+    for i in range(first_pass, len(_EDGE_PASSES)):
+        if first_pass < len(_EDGE_PASSES) - 1:  # else the edges only add to what patches have found
             write_placement(f, placement)
             start(f, placement, _RIGID)
         reach, stride, least = _EDGE_PASSES[i]
         found = measure_edges(f, features, scene.edges, level, reach, stride, probe)
         absorb(f)
-        if found < least and not grown:
+        if found < least:
             return False
     return True
+
+
+@kernel
+def _rescore_patches(
+    f: Filter,
+    view: Record,
+    stock: Stock,
+    scene: Scene,
+    grown: bool,
+    window: Record,
+    placement: Array,
+    probes: Array,
+) -> int:
+    """Probe the coarse patches at the placement as it now stands, then the finest that the image shows."""
+    used, coarse, finest = 0, _coarse_layer(f, view), finest_layer(view, 1.4 * size_of(f))
+    for kind, layer, slack in ((i8(PATCHES), coarse, 0.0), (i8(DETAIL), finest, PARALLAX)):
+        count, found = probe_patch_layer(f, view, layer, kind, slack, stock, scene, window, probes[used:]), 0
+        for probe in probes[used : used + count]:
+            found += probe.state == FOUND
+        if grown and found >= 7:
+            fit_patches(f, stock.features, probes[used : used + count], layer, placement)
+        used += count
+        if not grown or finest <= coarse or found < 4:
+            break
+    return used
 
 
 @kernel
@@ -199,73 +217,3 @@ def _plausible(f: Filter, view: Record) -> bool:
     area = a * d - b * c
     in_front = math.sqrt(f.terms[6] ** 2 + f.terms[7] ** 2) * view.reach < 0.7
     return in_front and area > 9.0**2 and a * a + b * b + c * c + d * d < 4.5 * area
-
-
-@kernel
-def _rescore(
-    f: Filter,
-    view: Record,
-    stock: Stock,
-    scene: Scene,
-    grown: bool,
-    window: Record,
-    colouring: Record,
-    placement: Array,
-    probes: Array,
-) -> int:
-    """Probe every feature at the placement as it now stands. Return the number of probes."""
-    used, coarse = 0, _coarse_layer(f, view)
-    finest = _patch_layer(view, scale_of(predict(f, 0.0, 0.0)[2]))
-    for kind, layer in ((PATCHES, coarse), (DETAIL, finest)):
-        if kind == DETAIL and (layer <= coarse or not grown):
-            break
-        first, mine = view.starts[layer], probes[used : used + view.starts[layer + 1] - view.starts[layer]]
-        features, patches = stock.features[first:], stock.patches[view.patches + first - view.starts[0] :]
-        cell, quality = 1 / PATCH_RESOLUTIONS[layer], 0.0
-        doubt = (0.0 if grown and kind == PATCHES else 0.012 * scale_of(predict(f, 0.0, 0.0)[2])) ** 2
-        for i in range(len(mine)):
-            probe_patch(f, features[i], patches[i], cell, doubt, scene.space, window, mine[i])
-            quality += max(mine[i].ratio, 0)
-        used += _label(mine, kind, first)
-        if grown and quality > 2 * GROWN:
-            _fit_patches(f, features, mine, cell, placement)
-    first, colours = (
-        view.starts[EDGE_LAYER],
-        stock.features[view.starts[COLOUR_LAYER] : view.starts[COLOUR_LAYER + 1]],
-    )
-    colouring.chroma = view.coloured and scene.coloured
-    probe_colours(f, view, colours, scene.picture, colouring, probes[used:])
-    used += _label(probes[used : used + len(colours)], np.int64(COLOURS), view.starts[COLOUR_LAYER])
-    if view.plain:
-        edges, level = (
-            stock.features[first : view.starts[EDGE_LAYER + 1]],
-            scene.edges.levels[_edge_level(f, view, scene)],
-        )
-        probe_edges(f, edges, colours, scene.edges, level, scene.picture, colouring, probes[used:])
-        for i in range(len(edges)):
-            probes[used + i].kind, probes[used + i].feature = EDGES + edges[i].silhouette, first + i
-        used += len(edges)
-    return used
-
-
-@kernel
-def _label(probes: Array, kind: int, first_feature: int) -> int:
-    for i in range(len(probes)):
-        probes[i].kind, probes[i].feature = kind, first_feature + i
-    return len(probes)
-
-
-@kernel
-def _fit_patches(f: Filter, features: Array, probes: Array, cell: float, placement: Array) -> None:
-    """Fit the placement afresh to the patches that were found, trusting less those that it then misses."""
-    floor = (0.08 * cell * scale_of(predict(f, 0.0, 0.0)[2])) ** 2
-    for _ in range(3):
-        write_placement(f, placement)
-        start(f, placement, _LOOSE)
-        for i in range(len(probes)):
-            if probes[i].state == FOUND:
-                x, y, _ = predict(f, np.float64(features[i].x), np.float64(features[i].y))
-                measure_patch(
-                    f, features[i], probes[i], floor + 0.3 * ((x - probes[i].x) ** 2 + (y - probes[i].y) ** 2)
-                )
-        absorb(f)

@@ -41,7 +41,7 @@ def priors(terms: Terms, plain: Array, objects: int, plain_views: int) -> dict[s
     """log P(H) of each route, but for its constant. More objects and views give chance more tries."""
     size = terms["size"].clip(-1.0, 1.0)
     # There are more places for a small object, and so more chance matches.
-    shape = 2 * np.minimum(size, 0) - size**2 / (2 * _SIZE_SPREAD**2) - 0.6 * np.log(max(plain_views, 1))
+    shape = 2 * np.minimum(size, 0) - size**2 / (2 * _SIZE_SPREAD**2) - 0.5 * np.log(max(plain_views, 1))
     return {
         "texture": np.full(len(size), -0.3 * np.log(max(objects, 1))),
         "shape": np.where(plain, shape, -np.inf),
@@ -51,9 +51,25 @@ def priors(terms: Terms, plain: Array, objects: int, plain_views: int) -> dict[s
 def log_odds(terms: Terms, priors: dict[str, Array]) -> Array:
     routes = fitted.numbers("calibration")
     texture, shape = (priors[route] + _weighed(terms, routes[route]) for route in ("texture", "shape"))
-    # Past certainty, a cleaner outline says little more, and must not outshout a look-alike's texture.
+    # Past certainty, a cleaner outline says little more, and must not outshout another object's texture.
     shape = np.minimum(shape, _CERTAIN) + _CERTAIN * np.log1p(np.maximum(shape / _CERTAIN - 1, 0))
     odds: Array = np.logaddexp(texture, shape)
+    return odds
+
+
+def contest_terms(terms: Terms, priors: dict[str, Array]) -> Terms:
+    """What tells apart the objects that claim one place. Edges count only if the two likeliest have them."""
+    by_edges = np.isfinite(priors["shape"][:2]).all()
+    odds = log_odds(terms, priors if by_edges else priors | {"shape": np.full(len(priors["shape"]), -np.inf)})
+    return {"odds": odds, "colours": terms["colours"], "outline": terms["outline"] * by_edges}
+
+
+def shared_odds(present: float, contest: Terms) -> Array:
+    """Each contender's log odds, where `present` is the log odds that any of them is there."""
+    merits = _weighed(contest, fitted.numbers("calibration")["contest"])
+    shares = merits - np.logaddexp.reduce(merits)
+    others = np.logaddexp.reduce(np.where(np.eye(len(shares), dtype=bool), -np.inf, shares), axis=1)
+    odds: Array = shares + present - np.logaddexp(0, others + present)
     return odds
 
 

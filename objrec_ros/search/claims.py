@@ -6,7 +6,7 @@ import math
 
 import numpy as np
 
-from objrec_ros.arrays import Array
+from objrec_ros.arrays import Array, f8
 from objrec_ros.features.colour import clamped
 from objrec_ros.kernel import kernel
 from objrec_ros.model.view import ALONG_A_LINE, LINES
@@ -60,7 +60,7 @@ def _tally(
         hypothesis = hypotheses[which[n]]
         lines[:] = 0
         for probe in probes[hypothesis.probes[0] : hypothesis.probes[1]]:
-            row, owner = tallies[n, probe.kind], claimant(claims, np.float64(probe.x), np.float64(probe.y))
+            row, owner = tallies[n, probe.kind], claimant(claims, f8(probe.x), f8(probe.y))
             row[ALL] += 1
             if probe.state != OUTSIDE and (owner == NOBODY or owner == which[n]):
                 if probe.kind >= EDGES:

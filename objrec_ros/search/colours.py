@@ -6,11 +6,11 @@ import math
 
 import numpy as np
 
-from objrec_ros.arrays import Array
+from objrec_ros.arrays import Array, f4, f8
 from objrec_ros.features.colour import colour_at
 from objrec_ros.kernel import kernel
 from objrec_ros.model.view import LAYER_SIZES, RING
-from objrec_ros.search.filter import Filter, predict, scale_of
+from objrec_ros.search.filter import Filter, predict, size_of
 from objrec_ros.search.records import FOUND, MISSED, OUTSIDE, Record
 
 _NOISE = (0.4, 0.12, 0.15)  # brightness, redness, blueness
@@ -30,7 +30,6 @@ COLOURING = np.dtype(
 @kernel
 def _likeness(a: float, b: float, c: float) -> float:
     """The kernel of both densities: 1 for no difference, with Student's heavy tails."""
-    f4 = np.float32
     squared = (a * f4(1 / _NOISE[0])) ** 2 + (b * f4(1 / _NOISE[1])) ** 2 + (c * f4(1 / _NOISE[2])) ** 2
     root = f4(1) / (f4(1) + squared * f4(1 / 5))
     return root * root * root
@@ -50,7 +49,7 @@ def looks_like(colouring: Record, seen: tuple[float, float, float], taught: Reco
 @kernel
 def _fit_light(features: Array, probes: Array, colouring: Record) -> float:
     """Find the shift of all three channels that most samples agree on. Return how unusual it is."""
-    f4, seen, chroma = np.float32, colouring.seen, colouring.chroma
+    seen, chroma = colouring.seen, colouring.chroma
     a = b = c = saturation = f4(0)
     for sharpness in (f4(0.65), f4(1.1), f4(1.6)):
         total = sum_a = sum_b = sum_c = saturation = f4(0)
@@ -88,18 +87,18 @@ def probe_colours(
         colouring.around,
         colouring.chroma,
     )
-    reach = 0.025 * scale_of(predict(f, 0.0, 0.0)[2])
+    reach = 0.025 * size_of(f)
     for k in range(RING):
         x, y, _ = predict(f, view.ring[k, 0], view.ring[k, 1])
         around[0, k], around[1, k], around[2, k] = colour_at(picture, x, y, reach)
     for i in range(len(features)):
-        x, y, _ = predict(f, np.float64(features[i].x), np.float64(features[i].y))
+        x, y, _ = predict(f, f8(features[i].x), f8(features[i].y))
         probes[i].x, probes[i].y = x, y
         probes[i].state = MISSED if 0 <= x < width and 0 <= y < height else OUTSIDE
         seen[0, i], seen[1, i], seen[2, i] = colour_at(picture, x, y, reach)
     unusual = _fit_light(features, probes, colouring)
     for i in range(len(features)):
-        probe, (a, b, c), chance = probes[i], (seen[0, i], seen[1, i], seen[2, i]), np.float32(0)
+        probe, (a, b, c), chance = probes[i], (seen[0, i], seen[1, i], seen[2, i]), f4(0)
         for k in range(RING):
             chance += _likeness(a - around[0, k], chroma * (b - around[1, k]), chroma * (c - around[2, k]))
         fit, presence = looks_like(colouring, (a, b, c), features[i]), features[i].presence

@@ -6,7 +6,7 @@ import math
 
 import numpy as np
 
-from objrec_ros.arrays import Array
+from objrec_ros.arrays import Array, f4, f8, i8, u8
 from objrec_ros.features.colour import clamped, colour_at
 from objrec_ros.features.descriptors import direction_in_turns
 from objrec_ros.features.edges import CELL, DIRECTIONS, Edges
@@ -14,7 +14,7 @@ from objrec_ros.kernel import kernel
 from objrec_ros.model.densities import CONTRAST_LOW, CONTRAST_STEP, PRESENCE, SURPRISE_UNIT
 from objrec_ros.model.view import EDGE_LAYER
 from objrec_ros.search.colours import looks_like
-from objrec_ros.search.filter import Filter, measure_point, predict, scale_of
+from objrec_ros.search.filter import Filter, measure_point, predict, size_of
 from objrec_ros.search.records import FOUND, MISSED, OUTSIDE, Record
 
 _MAX_KINK, _KINK = 14, 6.5  # 256ths of a turn between the predicted edge and the found one: most, and usual
@@ -33,7 +33,7 @@ def _seek_edge(
     Return its offset in those pixels, its kink in 256ths of a turn (128 more if the contrast is
     flipped), its strength, and the density of such edges round here.
     """
-    x, y, (a, b, c, d) = predict(f, np.float64(feature.x), np.float64(feature.y))
+    x, y, (a, b, c, d) = predict(f, f8(feature.x), f8(feature.y))
     probe.x, probe.y, probe.state = x, y, OUTSIDE
     u, v, normal = (x + 0.5) / level.step, (y + 0.5) / level.step, feature.attributes
     nx, ny = d * normal[0] - c * normal[1], a * normal[1] - b * normal[0]
@@ -41,24 +41,24 @@ def _seek_edge(
     if not (rim < u < level.width - rim and rim < v < level.height - rim and 0 < length < np.inf):
         return 0.0, 0, 0, 0.0
     nx, ny = nx / length, ny / length
-    direction = int(256 * direction_in_turns(np.float32(nx), np.float32(ny)) + 0.5)
+    direction = int(256 * direction_in_turns(f4(nx), f4(ny)) + 0.5)
     cell = level.cells + int(v) // CELL * (level.width // CELL + 1) + int(u) // CELL
     edgels, density = (
         edges.edgels[level.start :],
-        np.float64(edges.density[cell, (direction + 8) // 16 % DIRECTIONS]),
+        f8(edges.density[cell, (direction + 8) // 16 % DIRECTIONS]),
     )
     probe.state, probe.whitening[0], probe.whitening[1] = MISSED, nx, ny
     for k in range(2 * int(reach / _STEP) + 1):
         along = (k + 1) // 2 * (_STEP if k & 1 else -_STEP)
         column, row = int(u + nx * along), int(v + ny * along)
-        edgel = edgels[np.uint64(row * level.width + column)]
+        edgel = edgels[u8(row * level.width + column)]
         kink = (edgel.direction - direction + _MAX_KINK) & 255
         if edgel.strength and kink & 127 <= 2 * _MAX_KINK:
             offset = (
                 (column + 0.5 - u) * nx + (row + 0.5 - v) * ny + edgel.offset / (128 if kink < 128 else -128)
             )
             probe.x, probe.y, probe.state = x + nx * offset * level.step, y + ny * offset * level.step, FOUND
-            return offset, kink - _MAX_KINK, np.int64(edgel.strength), density
+            return offset, kink - _MAX_KINK, i8(edgel.strength), density
     return 0.0, 0, 0, density
 
 
@@ -70,7 +70,7 @@ def measure_edges(
 
     Return the share of the points that found a near, clear one.
     """
-    f8, found = np.float64, 0.0
+    found = 0.0
     for i in range(0, len(features), stride):
         feature = features[i]
         offset, _, strength, _ = _seek_edge(f, feature, edges, level, reach, probe)
@@ -98,7 +98,7 @@ def probe_edges(
     An outline must have the object's colour on its inside and not on its outside. A missing edge
     counts against the object where its colour shows that nothing hides it.
     """
-    size = scale_of(predict(f, 0.0, 0.0)[2])
+    size = size_of(f)
     for i in range(len(features)):
         feature, probe, contrast = features[i], probes[i], features[i].attributes[3]
         offset, kink, strength, density = _seek_edge(f, feature, edges, level, _LAST_REACH, probe)

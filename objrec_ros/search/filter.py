@@ -163,6 +163,12 @@ def scale_of(axes: tuple[float, float, float, float]) -> float:
 
 
 @kernel
+def size_of(f: Filter) -> float:
+    """Pixels per unit at the view's origin."""
+    return scale_of(predict(f, 0.0, 0.0)[2])
+
+
+@kernel
 def write_placement(f: Filter, placement: Array) -> None:
     """The present estimate as a (3, 3) homography into the image's own pixels."""
     placement[2, 0], placement[2, 1], placement[2, 2] = f.terms[6], f.terms[7], 1.0

@@ -14,7 +14,7 @@ from objrec_ros.search.catalogue import Catalogue
 from objrec_ros.search.claims import AGAINST, FOR, claim, no_claims, tally
 from objrec_ros.search.match import Hint
 from objrec_ros.search.proposals import NO_PAIRS, grouping_pairs, keypoint_pairs, swept_seeds
-from objrec_ros.search.records import HYPOTHESIS, PATCHES, PROBE, concatenate
+from objrec_ros.search.records import HINTED, HYPOTHESIS, PATCHES, PROBE, concatenate
 from objrec_ros.search.scene import scene_of
 from objrec_ros.search.seeds import SeedQueue, seeds_at
 from objrec_ros.workers import chunks
@@ -35,12 +35,12 @@ class Hypotheses:
         self._claims = no_claims(frame.picture.shape)
 
     def follow(self, hints: Sequence[Hint]) -> None:
-        hints = [hint for hint in hints if hint.view in self.catalogue]
+        hints = [hint for hint in hints if hint.view in self.catalogue and _is_usable(hint.placement)]
         if hints:
             placements = np.linalg.inv(self.frame.to_image) @ np.array([hint.placement for hint in hints])
             spreads = np.array([hint.spread / local_scale(hint.placement) for hint in hints])
             slots = np.array([self.catalogue.slot_of(hint.view) for hint in hints])
-            self._align(seeds_at(slots, placements / placements[:, 2:, 2:], spreads.clip(0.01, 0.5), np.inf))
+            self._align(seeds_at(slots, placements / placements[:, 2:, 2:], spreads.clip(0.01, 0.5), HINTED))
 
     def seek(self, names: Collection[str] | None, sources: Collection[str] = SOURCES) -> None:
         """Look for these objects, or for all. Others are tried only as rivals for the same place."""
@@ -90,3 +90,7 @@ class Hypotheses:
         for index in certain.tolist():
             claim(self.records, index, self.probes, self._claims)
         return len(certain)
+
+
+def _is_usable(placement: Array) -> bool:
+    return bool(np.isfinite(placement).all() and placement[2, 2] != 0 and 0 < local_scale(placement) < np.inf)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from objrec_ros.arrays import Array
+from objrec_ros.arrays import Array, i8
 from objrec_ros.features.descriptors import LENGTH
 from objrec_ros.features.vocabulary import BLOCK, FAR, Vocabulary, next_cell, open_branches, squared_distances
 from objrec_ros.kernel import kernel
@@ -109,6 +109,6 @@ def _move_and_add(old: Index, new: Index, moved: Array, alive: Array, keys: Arra
             for row in range(old.start[cell], old.start[cell] + old.count[cell]):
                 entry = old.entries[row]
                 if alive[entry.slot]:
-                    _append(new, cell, np.int64(entry.slot), entry.frame[:], old.descriptors[row])
+                    _append(new, cell, i8(entry.slot), entry.frame[:], old.descriptors[row])
     for i in range(len(keys)):
-        _append(new, np.int64(keys[i].cell), slots[i], keys[i].frame[:], keys[i].descriptor[:])
+        _append(new, i8(keys[i].cell), slots[i], keys[i].frame[:], keys[i].descriptor[:])

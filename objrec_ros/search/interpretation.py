@@ -35,8 +35,8 @@ class Interpretation:
     def __init__(self, hypotheses: Hypotheses, milieu: Milieu) -> None:
         self._found, self._milieu = hypotheses, milieu
         self._claims = no_claims(hypotheses.frame.picture.shape)
-        self._everything = np.arange(len(hypotheses.records))
-        self._tallies, self.alone = self._weigh(self._everything)  # each as if the others were not there
+        # Each as if the others were not there.
+        self._tallies, self.alone = self._weigh(np.arange(len(hypotheses.records)))
 
     def verdict_alone(self, index: int) -> Verdict:
         record = self._found.records[index]
@@ -65,15 +65,34 @@ class Interpretation:
         self._reweigh(accepted)  # what hides a part may have been accepted later
         return accepted
 
+    def contest(self, place: Verdict) -> calibration.Terms:
+        """The terms of a place's contenders, none of which hides another."""
+        which = np.array([verdict.index for verdict in (place, *place.rivals)])
+        return calibration.contest_terms(*self.terms(which, alone=True)[1:])
+
+    def share(self, place: Verdict) -> list[Verdict]:
+        """The contenders for one place, each with the odds that it, and not another or nothing, is there."""
+        contenders = [place, *place.rivals]
+        if place.rivals:
+            for verdict, odds in zip(
+                contenders, calibration.shared_odds(place.log_odds, self.contest(place)).tolist()
+            ):
+                verdict.log_odds = odds
+            contenders.sort(key=lambda verdict: -verdict.log_odds)
+            for verdict in contenders:
+                verdict.rivals = [other for other in contenders if other is not verdict]
+        return contenders
+
     def _reweigh(self, verdicts: list[Verdict]) -> None:
         tallies, odds = self._weigh(np.array([verdict.index for verdict in verdicts], np.int64))
         for verdict, counted, log_odds in zip(verdicts, tallies, odds.tolist()):
             verdict.tally, verdict.log_odds = counted, log_odds
 
-    def terms(self, which: Array) -> tuple[Array, calibration.Terms, dict[str, Array]]:
-        """The tallies, terms and priors of these hypotheses, given what has been accepted so far."""
+    def terms(self, which: Array, alone: bool = False) -> tuple[Array, calibration.Terms, dict[str, Array]]:
+        """The tallies, terms and priors of these hypotheses, `alone` or beside what has been accepted so far."""
         found, catalogue = self._found, self._found.catalogue
-        records, tallies = found.records[which], tally(found.records, which, found.probes, self._claims)
+        records = found.records[which]
+        tallies = self._tallies[which] if alone else tally(found.records, which, found.probes, self._claims)
         views = found.shelf.stock.views.take(records["row"])
         terms = calibration.terms_of(tallies, records["size"] * found.frame.to_image[0, 0], views)
         return (
@@ -91,16 +110,6 @@ class Interpretation:
                 for slot in found.records["slot"][which]
             ]
         return tallies, odds
-
-
-def share(place: Verdict) -> list[Verdict]:
-    """The contenders for one place, each with the odds that it, and not another or nothing, is there."""
-    contenders = [place, *place.rivals]
-    odds = [min(verdict.log_odds, place.log_odds) for verdict in contenders]
-    for i, verdict in enumerate(contenders):
-        verdict.log_odds = odds[i] - float(np.logaddexp.reduce([0.0, *odds[:i], *odds[i + 1 :]]))
-        verdict.rivals = contenders[:i] + contenders[i + 1 :]
-    return contenders
 
 
 def overlap(a: Array, b: Array) -> tuple[float, float]:

@@ -6,7 +6,7 @@ import math
 
 import numpy as np
 
-from objrec_ros.arrays import Array
+from objrec_ros.arrays import Array, f8, i8
 from objrec_ros.kernel import kernel
 from objrec_ros.search.filter import (
     Filter,
@@ -35,11 +35,11 @@ _CLUTTER_AREA = 4.0  # square units over which a chance pairing is spread
 @kernel
 def pair_detected(f: Filter, seed: Record, pairs: Array, queue: Record, probes: Array) -> int:
     """Start the filter at the seed's pair and adopt more. Write them to `probes`, and count them."""
-    count, quality, choice, bound = _branch(f, seed, pairs, queue, np.int64(-1), probes)
+    count, quality, choice, bound = _branch(f, seed, pairs, queue, i8(-1), probes)
     if choice >= 0 and bound > quality:  # ambiguity forced a choice, and the other way might win
         count, other, _, _ = _branch(f, seed, pairs, queue, choice, probes)
         if other < quality:
-            count, _, _, _ = _branch(f, seed, pairs, queue, np.int64(-1), probes)
+            count, _, _, _ = _branch(f, seed, pairs, queue, i8(-1), probes)
     return count
 
 
@@ -49,7 +49,7 @@ def _branch(
 ) -> tuple[int, float, int, float]:
     """Return the count and quality, the first forced choice, and the most that refusing it could give."""
     start(f, seed.placement[:], Prior(2.0, 0.5, _STRETCH, seed.spread, 1.0))
-    quality = np.float64(pairs[seed.pair].rating)
+    quality = f8(pairs[seed.pair].rating)
     _adopt(f, pairs, seed.pair, quality, probes[0])
     _fill_queue(f, seed, pairs, queue, refused)
     count, choice, bound = 1, -1, 0.0
@@ -75,7 +75,7 @@ def _place_variance(pair: Record) -> float:
 @kernel
 def _adopt(f: Filter, pairs: Array, index: int, rating: float, probe: Record) -> None:
     """Four rows: x, y, u and v."""
-    pair, f8 = pairs[index], np.float64
+    pair = pairs[index]
     x, y, u, v = f8(pair.seen[0]), f8(pair.seen[1]), f8(pair.seen[2]), f8(pair.seen[3])
     weight = 1 / math.sqrt(_place_variance(pair))
     measure_point(f, f8(pair.taught[0]), f8(pair.taught[1]), x, y, weight, 0.0)
@@ -98,8 +98,8 @@ def _adopt(f: Filter, pairs: Array, index: int, rating: float, probe: Record) ->
 def _rate(f: Filter, pair: Record) -> float:
     """The log likelihood ratio of a pairing, given the filter's placement and its uncertainty."""
     taught_x, taught_y, u, v = (
-        np.float64(pair.taught[0]),
-        np.float64(pair.taught[1]),
+        f8(pair.taught[0]),
+        f8(pair.taught[1]),
         pair.taught[2],
         pair.taught[4],
     )

@@ -7,7 +7,7 @@ import math
 import numpy as np
 
 from objrec_ros import fitted
-from objrec_ros.arrays import Array
+from objrec_ros.arrays import Array, f4, u8
 from objrec_ros.features.descriptors import Features
 from objrec_ros.kernel import kernel
 from objrec_ros.model.keys import FIXED_POINT
@@ -42,10 +42,12 @@ def distances_of(squared: Array) -> Array:
 
 def believe(pairs: Array, image_area: int) -> Array:
     """The pairs, each with its belief, sorted by view and falling belief."""
-    slots, cells = pairs["slot"].max(initial=0) + 1, np.empty((len(pairs), 16), np.int32)
-    totals = np.zeros((slots, _SCALE_BINS), np.float32)
-    _vote(pairs, float(image_area), totals, cells, np.zeros(1 << _TABLE_BITS, np.float32))
-    return pairs.take(np.argsort(pairs["slot"] * 1e6 - pairs["belief"]))
+    # Views vote by their rank among those present: which cells collide must not depend on slots
+    # that have been forgotten.
+    ranks = np.cumsum(np.bincount(pairs["slot"], minlength=1) > 0)
+    totals, cells = np.zeros((ranks[-1] + 1, _SCALE_BINS), np.float32), np.empty((len(pairs), 16), np.int32)
+    _vote(pairs, ranks, float(image_area), totals, cells, np.zeros(1 << _TABLE_BITS, np.float32))
+    return pairs.take(np.argsort(pairs["slot"] * 1e6 - pairs["belief"], kind="stable"))
 
 
 @kernel
@@ -100,32 +102,34 @@ def _scale_bin(pair: Record) -> int:
 
 
 @kernel
-def _vote(pairs: Array, image_area: float, totals: Array, cells: Array, table: Array) -> None:
+def _vote(pairs: Array, ranks: Array, image_area: float, totals: Array, cells: Array, table: Array) -> None:
     """Each pair votes in the two nearest bins of turn, scale, x and y. Cells that collide share a sum.
 
     A vote is worth less where chance fills the cells: for large placements, and for a view that is
     like everything.
     """
     for pair in pairs:
-        totals[pair.slot, _scale_bin(pair)] += 1
+        totals[ranks[pair.slot], _scale_bin(pair)] += 1
     for n in range(len(pairs)):
         pair, m, scale = pairs[n], pairs[n].placement, _scale_bin(pairs[n])
         turn = int(math.atan2(m[3] - m[1], m[0] + m[4]) / math.tau * _TURN_BINS + _TURN_BINS)
         area = min(4 * _PLACE_BIN**2 * (m[0] * m[4] - m[1] * m[3]) / image_area + 0.05, 1.0)
-        by_chance = (totals[pair.slot, scale] + 3) * area * 4 / _TURN_BINS
-        vote = np.float32(math.log(1 + math.exp(pair.rating) / by_chance))
+        by_chance = (totals[ranks[pair.slot], scale] + 3) * area * 4 / _TURN_BINS
+        vote = f4(math.log(1 + math.exp(pair.rating) / by_chance))
         for i in range(2):
             per_pixel = _PLACES_PER_PIXEL[scale + i]
             x, y = math.floor(m[2] * per_pixel), math.floor(m[5] * per_pixel)
             for j in range(8):
-                key = (pair.slot * _SCALE_BINS + scale + i) * _TURN_BINS + (turn + (j & 1)) % _TURN_BINS
+                key = (ranks[pair.slot] * _SCALE_BINS + scale + i) * _TURN_BINS + (
+                    turn + (j & 1)
+                ) % _TURN_BINS
                 key = (key * 1024 + x + (j >> 1 & 1)) * 1024 + y + (j >> 2)
-                cell = np.uint64(key) * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(64 - _TABLE_BITS)
+                cell = u8(key) * u8(0x9E3779B97F4A7C15) >> u8(64 - _TABLE_BITS)
                 cells[n, 8 * i + j] = cell
                 table[cell] += vote
         pair.belief = vote
     for n in range(len(pairs)):
-        best = np.float32(0)
+        best = f4(0)
         for cell in cells[n]:
             best = max(best, table[cell])
         pairs[n].belief = 0.5 * pairs[n].belief + best

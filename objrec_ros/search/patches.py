@@ -6,11 +6,11 @@ import math
 
 import numpy as np
 
-from objrec_ros.arrays import Array
+from objrec_ros.arrays import Array, f4, f8, i8
 from objrec_ros.features.scale_space import ScaleSpace, sample_grid
 from objrec_ros.kernel import kernel
 from objrec_ros.model.view import PATCH_SIDE
-from objrec_ros.search.filter import Filter, absorb, measure_point, predict, scale_of, uncertainty
+from objrec_ros.search.filter import Filter, absorb, measure_point, predict, scale_of, size_of, uncertainty
 from objrec_ros.search.records import FOUND, MISSED, OUTSIDE, Record
 
 _MAX_REACH = 4  # cells each way; a cell is one pixel of a patch
@@ -28,7 +28,7 @@ WINDOW = np.dtype(
 @kernel
 def _correlate(window: Record, patch: Array, reach: int) -> None:
     """Normalised correlation at each shift, in `scores`. Rows lie end to end, so that each loop is long."""
-    w, sums, squares, scores, f4 = window.samples, window.sums, window.squares, window.scores, np.float32
+    w, sums, squares, scores = window.samples, window.sums, window.squares, window.scores
     shifts = (2 * reach + 1) * _STRIDE
     for i in range(shifts + (PATCH_SIDE - 1) * _STRIDE):
         total = energy = f4(0)
@@ -64,7 +64,7 @@ def _peak(scores: Array, reach: int) -> tuple[float, float, float, tuple[float, 
     for j in range(2 * reach + 1):
         for i in range(j * _STRIDE, j * _STRIDE + 2 * reach + 1):
             at = i if scores[i] > scores[at] else at
-    x, y, best = at % _STRIDE - reach, at // _STRIDE - reach, np.float64(scores[at])
+    x, y, best = at % _STRIDE - reach, at // _STRIDE - reach, f8(scores[at])
     if abs(x) < reach and abs(y) < reach:
         left, right, up, down = scores[at - 1], scores[at + 1], scores[at - _STRIDE], scores[at + _STRIDE]
         xx, yy = 2 * best - left - right + 1e-3, 2 * best - up - down + 1e-3
@@ -94,7 +94,7 @@ def probe_patch(
     probe: Record,
 ) -> None:
     """Measure one patch of `cell` units a pixel, whose predicted place has variance `doubt` in pixels."""
-    x, y, axes = predict(f, np.float64(feature.x), np.float64(feature.y))
+    x, y, axes = predict(f, f8(feature.x), f8(feature.y))
     a, b, c, d = axes[0] * cell, axes[1] * cell, axes[2] * cell, axes[3] * cell
     size = scale_of(axes) * cell
     probe.x, probe.y, probe.ratio, probe.misfit, probe.state = x, y, 0.0, 0.0, OUTSIDE
@@ -103,9 +103,9 @@ def probe_patch(
     ):
         return
     variance = doubt / size**2 + feature.variance / cell**2
-    reach = 2 if variance < 0.7 else 3 if variance < 1.6 else np.int64(_MAX_REACH)
+    reach = 2 if variance < 0.7 else 3 if variance < 1.6 else i8(_MAX_REACH)
     sample_grid(
-        space, _BLUR * size, (x, y), (a, b, c, d), PATCH_SIDE + 2 * reach, window.samples, np.int64(_STRIDE)
+        space, _BLUR * size, (x, y), (a, b, c, d), PATCH_SIDE + 2 * reach, window.samples, i8(_STRIDE)
     )
     _correlate(window, patch, reach)
     correlation, u, v, (xx, xy, yy) = _peak(window.scores, reach)
@@ -127,7 +127,7 @@ def probe_patch(
 @kernel
 def measure_patch(f: Filter, feature: Record, probe: Record, slack: float) -> None:
     """Two rows, with a further variance of `slack` square pixels for what the homography cannot follow."""
-    f8, w = np.float64, probe.whitening
+    w = probe.whitening
     for i in (0, 2):
         weight = 1 / math.sqrt(1 + slack * (w[i] ** 2 + w[i + 1] ** 2))
         measure_point(
@@ -155,14 +155,14 @@ def grow(
     gaps = probes[: len(features)]  # `ratio` holds the distance of those not yet probed
     for i in range(len(features)):
         gaps[i].ratio = (features[i].x - anchor[0]) ** 2 + (features[i].y - anchor[1]) ** 2
-    probe, slack = probes[len(features)], (0.3 * cell * scale_of(predict(f, 0.0, 0.0)[2])) ** 2
+    probe, slack = probes[len(features)], (0.3 * cell * size_of(f)) ** 2
     highest = quality
     for _ in range(len(features)):
         n = 0
         for i in range(len(features)):
             n = i if gaps[i].ratio < gaps[n].ratio else n
         feature, gaps[n].ratio = features[n], np.inf
-        doubt = uncertainty(f, np.float64(feature.x), np.float64(feature.y))
+        doubt = uncertainty(f, f8(feature.x), f8(feature.y))
         probe_patch(f, feature, patches[n], cell, doubt, space, window, probe)
         quality += probe.ratio
         highest = max(highest, quality)

@@ -44,6 +44,8 @@ SEED = np.dtype(
     ]
 )
 
+HINTED = np.inf  # the belief of a hint's seed
+
 # One feature of a view, as measured in the image.
 PROBE = np.dtype(
     [

@@ -13,14 +13,15 @@ from objrec_ros.search.interpretation import Verdict
 from objrec_ros.search.match import Match, Pairings
 from objrec_ros.search.records import DETAIL, EDGES, FOUND, KINDS, OUTLINE, PATCHES
 
+_GIVES_A_POINT = np.isin(range(len(KINDS)), [PATCHES, DETAIL, EDGES, OUTLINE])
+
 
 def to_match(verdict: Verdict, hypotheses: Hypotheses) -> Match:
     record, to_image = hypotheses.records[verdict.index], hypotheses.frame.to_image
     key = int(hypotheses.catalogue.slots["key"][record["slot"]])
     view, stock = hypotheses.catalogue.view(key), hypotheses.shelf.stock
     probes = hypotheses.probes[slice(*record["probes"])]
-    patches = DETAIL if 2 * verdict.tally[DETAIL, FINDS] > verdict.tally[PATCHES, FINDS] else PATCHES
-    probes = probes[(probes["state"] == FOUND) & ((probes["kind"] == patches) | (probes["kind"] >= EDGES))]
+    probes = probes[(probes["state"] == FOUND) & _GIVES_A_POINT[probes["kind"]]]
     features = stock.features.take(probes["feature"])
     member = view.members[np.bincount(features["member"], minlength=1).argmax()]
     placement = to_image @ record["placement"]

@@ -11,7 +11,7 @@ from objrec_ros.features.frame import Frame
 from objrec_ros.model.milieu import Milieu
 from objrec_ros.search.catalogue import Catalogue
 from objrec_ros.search.hypotheses import Hypotheses
-from objrec_ros.search.interpretation import Interpretation, Verdict, share
+from objrec_ros.search.interpretation import Interpretation, Verdict
 from objrec_ros.search.match import Hint, Match
 from objrec_ros.search.report import to_match
 
@@ -35,8 +35,11 @@ def search(
     hypotheses = Hypotheses(frame, catalogue)
     hypotheses.follow(hints)
     hypotheses.seek(sought)
-    places = Interpretation(hypotheses, milieu).places(min(floor, _FLOOR))
-    verdicts = [verdict for place in places for verdict in share(place) if verdict.log_odds >= floor]
+    interpretation = Interpretation(hypotheses, milieu)
+    places = interpretation.places(min(floor, _FLOOR))
+    verdicts = [
+        verdict for place in places for verdict in interpretation.share(place) if verdict.log_odds >= floor
+    ]
     if sought is not None:
         hinted = {catalogue.name_of(catalogue.slot_of(hint.view)) for hint in hints if hint.view in catalogue}
         verdicts = [verdict for verdict in verdicts if verdict.name in sought or verdict.name in hinted]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from objrec_ros.arrays import Array
+from objrec_ros.arrays import Array, f8
 from objrec_ros.kernel import kernel
 from objrec_ros.search.claims import NOBODY, claimant
 from objrec_ros.search.pairs import believe
@@ -63,7 +63,7 @@ def _take(
         if count == len(seeds):
             break
         pair = pairs[index]
-        owner = claimant(claims, np.float64(pair.seen[0]), np.float64(pair.seen[1]))
+        owner = claimant(claims, f8(pair.seen[0]), f8(pair.seen[1]))
         if owner == NOBODY:
             new = wanted[pair.slot]
         else:

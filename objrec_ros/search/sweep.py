@@ -6,7 +6,7 @@ import math
 
 import numpy as np
 
-from objrec_ros.arrays import Array
+from objrec_ros.arrays import Array, u1, u2
 from objrec_ros.features.edges import DIRECTIONS
 from objrec_ros.features.evidence_maps import EDGE_MAPS, PAD, evidence_maps
 from objrec_ros.features.frame import Frame
@@ -93,7 +93,7 @@ def _sweep_all(
             for k in range(0, POINTS, 8):
                 _add_eight(maps, offsets[k:], total)
             for i in range(len(best)):  # the turn rides in the low bits
-                best[i] = max(best[i], np.uint16(total[i] * 32 + turn))
+                best[i] = max(best[i], u2(total[i] * 32 + turn))
         _keep_peaks(best, shape[1], peaks[n])
 
 
@@ -123,13 +123,13 @@ def _add_eight(maps: Array, at: Array, total: Array) -> None:
     a, b, c, d = maps[at[0] :], maps[at[1] :], maps[at[2] :], maps[at[3] :]
     e, f, g, h = maps[at[4] :], maps[at[5] :], maps[at[6] :], maps[at[7] :]
     for i in range(len(total)):
-        total[i] += np.uint8(a[i] + b[i] + c[i] + d[i] + e[i] + f[i] + g[i] + h[i])
+        total[i] += u1(a[i] + b[i] + c[i] + d[i] + e[i] + f[i] + g[i] + h[i])
 
 
 @kernel
 def _keep_peaks(best: Array, stride: int, peaks: Array) -> None:
     """The highest local maxima, best first."""
-    highest = np.uint16(0)
+    highest = u2(0)
     for i in range(len(best)):
         highest = max(highest, best[i])
     floor = int(0.8 * highest)

@@ -16,9 +16,9 @@ from objrec_ros.model.canvas import own_coordinates
 from objrec_ros.model.description import describe_example
 from objrec_ros.model.example import Example
 from objrec_ros.search import second_look
-from objrec_ros.search.alignment import probe_everything
 from objrec_ros.search.catalogue import Catalogue
 from objrec_ros.search.hypotheses import Hypotheses
+from objrec_ros.search.probing import probe_everything
 from objrec_ros.search.scene import scene_of
 from objrec_ros.search.search import search
 from objrec_ros.workers import CALLER
