@@ -54,7 +54,8 @@ def film(actors, frames, rate=30.0, seed=0):
             owner[scenes.footprint(actor.image, placement, actor.mask) > 0.5] = index
             corners = np.float32(scenes.corners(actor.image, placement))
             area = cv2.contourArea(corners) * (1 if actor.mask is None else (actor.mask > 0).mean())
-            places.append((corners.mean(axis=0), area))
+            middle = placement @ [*(np.array(actor.image.shape[1::-1]) - 1) / 2, 1]
+            places.append((middle[:2] / middle[2], area))
         truth = [(centre, np.count_nonzero(owner == i) / area) for i, (centre, area) in enumerate(places)]
         yield number / rate, scenes.photograph(scene, number), truth
 
@@ -70,9 +71,9 @@ class Score:
         """An id may change only after more than a second (30 frames) of being less than half visible."""
         pairs = [
             (np.linalg.norm(centre - (detection.center_x, detection.center_y)), index, detection.id)
-            for index, (centre, _) in enumerate(truth)
+            for index, (centre, visible) in enumerate(truth)
             for detection in detections
-            if detection.name == self._actors[index].name
+            if visible and detection.name == self._actors[index].name
         ]
         found = {}
         for distance, index, number in sorted(pairs):

@@ -151,7 +151,7 @@ def _barrier(steps: Floats, outside: Array, softness: Floats | float) -> Floats:
         total = cost.cumsum(axis) - cost
         least = np.minimum.accumulate(least - total, axis) + total
         least = np.flip(np.minimum.accumulate(np.flip(least + total, axis), axis), axis) - total
-    return least
+    return least.clip(min=0)  # the sums round
 
 
 def _largest_piece(mask: Array, weight: Floats) -> Array:
