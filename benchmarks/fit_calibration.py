@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Fit the weights that turn match quality into a probability.
 
-Every second scene of each set is searched once. Then, in turn, the hypotheses are interpreted with
+Each scene is searched once. Then, in turn, the hypotheses are interpreted with
 the present weights, and the weights are fitted to whether the best of each place was right.
 """
 
@@ -21,7 +21,7 @@ from objrec_ros.model.milieu import Milieu
 from objrec_ros.search.hypotheses import Hypotheses
 from objrec_ros.search.interpretation import Interpretation
 
-SETS = ["clutter", "empty", "groceries", "kitchen", "kitchen-turned", "kitchen-views", "toys", "linemod"]
+SETS = ["clutter", "empty", "groceries", "kitchen-turned", "kitchen-views", "toys", "linemod"]
 ROUTES = {
     "texture": ["constant", "keypoints", "patches", "colours", "light"],
     "shape": [
@@ -89,7 +89,7 @@ def contests(scene, hypotheses):
 
 def fit_contest(scenes):
     leads = np.array([lead for found in scenes for lead in contests(*found)])
-    return dict(zip(["odds", "colours", "outline"], fitting.fit_logistic(leads, 1.0, ridge=0.3)))
+    return dict(zip(["odds", "colours", "outline"], fitting.fit_logistic(leads, 1.0, ridge=1.0)))
 
 
 def fit(samples, routes=ROUTES):
@@ -97,7 +97,7 @@ def fit(samples, routes=ROUTES):
     terms, priors = ({k: np.concatenate([s[i][k] for s in samples]) for k in samples[0][i]} for i in (0, 1))
     right, counts = (np.concatenate([sample[i] for sample in samples]) for i in (2, 3))
     columns = [np.column_stack([terms[name] for name in names]) for names in routes.values()]
-    ridge = np.concatenate([0.1 * matrix.var(0) for matrix in columns])
+    ridge = np.concatenate([0.3 * matrix.var(0) for matrix in columns])
 
     def loss(weights):
         parts = np.split(weights, [columns[0].shape[1]])
@@ -121,8 +121,9 @@ def fit(samples, routes=ROUTES):
 def main():
     parser = fitting.parser(__doc__)
     parser.add_argument("--sets", nargs="+", default=SETS)
+    parser.add_argument("--every", type=int, default=1, help="use every Nth scene")
     args = parser.parse_args()
-    scenes = [found for name in args.sets for found in searched(args.data / name, 2)]
+    scenes = [found for name in args.sets for found in searched(args.data / name, args.every)]
     for _ in range(3):
         fitted.numbers("calibration").update(fit([judged(*found) for found in scenes]))
     fitting.save_numbers("calibration", fitted.numbers("calibration") | {"contest": fit_contest(scenes)})

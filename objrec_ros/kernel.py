@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import atexit
 import hashlib
 import os
+import shutil
 import tempfile
 from collections.abc import Callable
 from functools import cache
@@ -27,7 +29,8 @@ def cache_folder() -> Path:
     digest = hashlib.sha256(f"{numba.__version__} {numba.config.BOUNDSCHECK} {__file__}".encode())
     for path in sorted(Path(__file__).parent.rglob("*.py")):
         source = path.read_bytes()
-        if b"objrec_ros.kernel import" in source or b"np.dtype(" in source:
+        # Kernels, and the records and constants that they freeze.
+        if b"objrec_ros.kernel import" in source or b"np.dtype(" in source or path.parent.name == "model":
             digest.update(source)
     home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
     folder = Path(numba.config.CACHE_DIR or home, "objrec_ros", digest.hexdigest()[:16])
@@ -35,7 +38,8 @@ def cache_folder() -> Path:
         folder.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=folder).close()
     except OSError:  # a read-only home: compile in each process
-        return Path(tempfile.mkdtemp(prefix="objrec_ros_"))
+        folder = Path(tempfile.mkdtemp(prefix="objrec_ros_"))
+        atexit.register(shutil.rmtree, folder, ignore_errors=True)
     return folder
 
 

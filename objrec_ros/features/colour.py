@@ -8,6 +8,7 @@ from objrec_ros.arrays import Array, Bytes, Floats, f4
 from objrec_ros.kernel import kernel
 
 _DARK = 12  # grey levels added to each channel, so that noise in the dark is no colour
+_VEIL = 0.3  # and this share of brightness: cameras differ most in the weakest channel of a strong colour
 
 
 @kernel
@@ -22,7 +23,9 @@ def colour_at(picture: Array, x: float, y: float, reach: float) -> tuple[float, 
         red += picture[row, column, channels - 1]
     # Brightness has the weights of grey, so that grey and colour cameras agree on it.
     brightness = f4(0.114 * blue + 0.587 * green + 0.299 * red)
-    return np.log(brightness), np.log(f4(red / green)), np.log(f4(blue / green))
+    veil = f4(_VEIL) * brightness
+    base = f4(green) + veil
+    return np.log(brightness), np.log((f4(red) + veil) / base), np.log((f4(blue) + veil) / base)
 
 
 @kernel

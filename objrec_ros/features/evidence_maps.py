@@ -20,7 +20,7 @@ EDGE_MAPS = 4 * DIRECTIONS
 HIGHEST = 31  # so that eight values fit a byte
 _OUTSIDE = 6
 _FAINT = 30.0  # Sobel magnitude at which an edge counts half
-_COLOUR_SLACK = (0.5, 0.17, 0.25)  # brightness, redness, blueness: noise and the change of light together
+_COLOUR_SLACK = (0.5, 0.13, 0.18)  # brightness, redness, blueness: noise and the change of light together
 _EDGE_SURROUNDINGS, _COLOUR_SURROUNDINGS = 2, 10  # cells each way
 
 

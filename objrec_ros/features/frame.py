@@ -34,6 +34,8 @@ class Frame:
         picture = image
         while picture.shape[0] >= 2 * height and picture.shape[1] >= 2 * width:
             picture = cv2.resize(picture, (picture.shape[1] // 2, picture.shape[0] // 2))
+        if min(picture.shape[:2]) < 2:  # kernels interpolate between pixels, and old OpenCV misreads 1 × 1
+            picture = picture.repeat(2, 0).repeat(2, 1)
         if picture.shape[:2] != (height, width):
             picture = cv2.resize(picture, (width, height))
         # Kernels are compiled for writable, contiguous arrays alone.

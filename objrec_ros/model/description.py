@@ -165,4 +165,5 @@ def _colour_samples(canvas: Canvas) -> Array:
     # Parts of an unusual hue are sampled more densely: they tell look-alikes apart.
     unusual = np.abs(near[even, 1:] - near[:, 1:].sum(0) / max(len(near), 1)).sum(1)
     chosen = even[spread_out(points[even], LAYER_SIZES[COLOUR_LAYER], 1 + np.minimum(2 * unusual, 1.5))]
-    return _features(canvas, points[chosen], COLOUR_LAYER, *near[chosen].T, np.zeros(len(chosen)))
+    strictness = 1 / (1 + 1.6 * np.hypot(*near[chosen, 1:].T))  # cameras differ most on strong colours
+    return _features(canvas, points[chosen], COLOUR_LAYER, *near[chosen].T, strictness)

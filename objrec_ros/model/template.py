@@ -8,7 +8,7 @@ from objrec_ros.arrays import Array
 
 EDGE_POINTS, COLOUR_POINTS = 48, 16
 POINTS = EDGE_POINTS + COLOUR_POINTS
-PALETTE_STEP = np.array([0.35, 0.15, 0.2])  # colours are rounded to it, so that views share maps
+PALETTE_STEP = np.array([0.4, 0.13, 0.16])  # colours are rounded to it, so that views share maps
 
 TEMPLATE = np.dtype(
     [

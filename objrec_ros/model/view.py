@@ -15,7 +15,7 @@ from objrec_ros.model.keys import KEY
 from objrec_ros.model.template import TEMPLATE
 
 # Raise it with any change to what a view holds, or to the fitted descriptors.
-CACHE_VERSION = "4"
+CACHE_VERSION = "5"
 
 # Probed features lie in layers: patches at each of these pixels per unit, then edges, then colours.
 PATCH_RESOLUTIONS = np.array([18.0, 25.5, 36.0, 51.0, 72.0, 102.0, 144.0])
@@ -37,7 +37,7 @@ FEATURE = np.dtype(
         ("variance", "f4"),  # of the position, in each direction
         ("presence", "f4"),  # probability of being found when the object is there
         # Patch: roughness and contrast. Edge point: its normal's x and y, the length that it stands
-        # for, and contrast. Colour: brightness, redness and blueness.
+        # for, and contrast. Colour: brightness, redness, blueness, and how strictly its hue is judged.
         ("attributes", "f4", 4),
         ("taught", "f4", 2),  # position in the member that it was taken from, in view coordinates
         ("member", "u2"),

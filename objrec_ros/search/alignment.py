@@ -96,7 +96,9 @@ def _align(
     used, credit, anchor = _begin(f, seed, pairs, queue, probes)
     grown = credit >= 0 and _grow(f, view, stock, scene, anchor, credit, window, placement, probes[used:])
     doubted = not (grown or keep_all or seed.belief == HINTED)
-    if not (grown or view.plain or keep_all):
+    if not (grown or keep_all) and (
+        not view.plain or credit == 0
+    ):  # one keypoint is too little for edges to start from
         return 0
     if view.plain:
         if (

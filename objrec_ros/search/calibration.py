@@ -11,7 +11,7 @@ import numpy as np
 from objrec_ros import fitted
 from objrec_ros.arrays import Array
 from objrec_ros.search.claims import AGAINST, FINDS, FOR, LOOKS, MISFIT
-from objrec_ros.search.records import COLOURS, DETAIL, EDGES, KINDS, OUTLINE, PATCHES
+from objrec_ros.search.records import COLOURS, EDGES, KINDS, OUTLINE
 
 Terms = dict[str, Array]
 
@@ -27,7 +27,6 @@ def terms_of(tallies: Array, sizes: Array, views: Array) -> Terms:
         "constant": np.ones(len(tallies)),
         # Square roots discount each family: neighbouring features see much the same thing.
         **dict(zip(KINDS, np.sqrt(support))),
-        **{f"{KINDS[kind]} mean": net[kind] for kind in (PATCHES, DETAIL)},
         "colours": np.tanh(net[COLOURS]),
         "light": misfit[COLOURS],
         "edges missed": misfit[EDGES],

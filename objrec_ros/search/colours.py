@@ -13,8 +13,8 @@ from objrec_ros.model.view import LAYER_SIZES, RING
 from objrec_ros.search.filter import Filter, predict, size_of
 from objrec_ros.search.records import FOUND, MISSED, OUTSIDE, Record
 
-_NOISE = (0.4, 0.12, 0.15)  # brightness, redness, blueness
-_LIGHT = (0.4, 0.1, 0.15)  # how far exposure and white balance move those of a grey
+_NOISE = (0.4, 0.09, 0.11)  # brightness, redness, blueness
+_LIGHT = (0.4, 0.075, 0.1)  # how far exposure and white balance move those of a grey
 _UNSEEN, _UNSEEN_GREY = 0.015, 0.1  # background density of a colour that is nowhere round the object
 
 COLOURING = np.dtype(
@@ -36,44 +36,43 @@ def _likeness(a: float, b: float, c: float) -> float:
 
 
 @kernel
+def _change(
+    colouring: Record, seen: tuple[float, float, float], taught: Record
+) -> tuple[float, float, float]:
+    """How `seen` differs from a colour feature in the light as fitted so far."""
+    light, own = colouring.light, taught.attributes
+    return seen[0] - own[0] - light[0], seen[1] - own[1] - light[1], seen[2] - own[2] - light[2]
+
+
+@kernel
 def looks_like(colouring: Record, seen: tuple[float, float, float], taught: Record) -> float:
     """From 0 to 1: how like a colour feature `seen` is, in the scene's light."""
-    light, own, chroma = colouring.light, taught.attributes, colouring.chroma
-    return _likeness(
-        seen[0] - own[0] - light[0],
-        chroma * (seen[1] - own[1] - light[1]),
-        chroma * (seen[2] - own[2] - light[2]),
-    )
+    (a, b, c), strict = _change(colouring, seen, taught), colouring.chroma * taught.attributes[3]
+    return _likeness(a, strict * b, strict * c)
 
 
 @kernel
 def _fit_light(features: Array, probes: Array, colouring: Record) -> float:
     """Find the shift of all three channels that most samples agree on. Return how unusual it is."""
-    seen, chroma = colouring.seen, colouring.chroma
-    a = b = c = saturation = f4(0)
+    seen, light, strictness = colouring.seen, colouring.light, f4(0)
+    light[:] = 0
     for sharpness in (f4(0.65), f4(1.1), f4(1.6)):
-        total = sum_a = sum_b = sum_c = saturation = f4(0)
+        total, sum_a, sum_b, sum_c, strictness = f4(1e-3), f4(0), f4(0), f4(0), f4(0)
         for i in range(len(features)):
-            taught = features[i].attributes
-            da, db, dc = (
-                seen[0, i] - taught[0],
-                chroma * (seen[1, i] - taught[1]),
-                chroma * (seen[2, i] - taught[2]),
-            )
-            weight = _likeness((da - a) * sharpness, (db - b) * sharpness, (dc - c) * sharpness) * f4(
-                probes[i].state != OUTSIDE
-            )
-            total, sum_a, sum_b, sum_c = (
-                total + weight,
-                sum_a + weight * da,
-                sum_b + weight * db,
-                sum_c + weight * dc,
-            )
-            saturation += abs(taught[1]) + abs(taught[2])
-        a, b, c = sum_a / (total + f4(1e-3)), sum_b / (total + f4(1e-3)), sum_c / (total + f4(1e-3))
-    colouring.light[0], colouring.light[1], colouring.light[2] = a, b, c
-    slack = 1 + 1.5 * saturation / max(len(features), 1)  # cameras differ most on strong colours
-    return math.log1p((a / _LIGHT[0]) ** 2 + ((b / _LIGHT[1]) ** 2 + (c / _LIGHT[2]) ** 2) / slack**2)
+            a, b, c = _change(colouring, (seen[0, i], seen[1, i], seen[2, i]), features[i])
+            strict = colouring.chroma * features[i].attributes[3]
+            weight = _likeness(a * sharpness, b * strict * sharpness, c * strict * sharpness)
+            weight *= f4(probes[i].state != OUTSIDE)
+            total, strictness = total + weight, strictness + weight * strict
+            sum_a, sum_b, sum_c = sum_a + weight * a, sum_b + weight * b, sum_c + weight * c
+        light[0], light[1], light[2] = (
+            light[0] + sum_a / total,
+            light[1] + sum_b / total,
+            light[2] + sum_c / total,
+        )
+        strictness /= total
+    hue = (light[1] / _LIGHT[1]) ** 2 + (light[2] / _LIGHT[2]) ** 2
+    return math.log1p((light[0] / _LIGHT[0]) ** 2 + hue * strictness**2)
 
 
 @kernel
@@ -81,13 +80,8 @@ def probe_colours(
     f: Filter, view: Record, features: Array, picture: Array, colouring: Record, probes: Array
 ) -> None:
     """Leaves the fitted light in `colouring`."""
-    (height, width, _), seen, around, chroma = (
-        picture.shape,
-        colouring.seen,
-        colouring.around,
-        colouring.chroma,
-    )
-    reach = 0.025 * size_of(f)
+    (height, width, _), seen, around = picture.shape, colouring.seen, colouring.around
+    reach, unseen = 0.025 * size_of(f), _UNSEEN if colouring.chroma else _UNSEEN_GREY
     for k in range(RING):
         x, y, _ = predict(f, view.ring[k, 0], view.ring[k, 1])
         around[0, k], around[1, k], around[2, k] = colour_at(picture, x, y, reach)
@@ -99,12 +93,13 @@ def probe_colours(
     unusual = _fit_light(features, probes, colouring)
     for i in range(len(features)):
         probe, (a, b, c), chance = probes[i], (seen[0, i], seen[1, i], seen[2, i]), f4(0)
+        strict, presence = colouring.chroma * features[i].attributes[3], features[i].presence
         for k in range(RING):
-            chance += _likeness(a - around[0, k], chroma * (b - around[1, k]), chroma * (c - around[2, k]))
-        fit, presence = looks_like(colouring, (a, b, c), features[i]), features[i].presence
-        probe.ratio = math.log(
-            presence * fit / (chance / RING + (_UNSEEN if chroma else _UNSEEN_GREY)) + 1 - presence
+            chance += _likeness(a - around[0, k], strict * (b - around[1, k]), strict * (c - around[2, k]))
+        fit = looks_like(colouring, (a, b, c), features[i])
+        probe.ratio, probe.misfit = (
+            math.log(presence * fit / (chance / RING + unseen) + 1 - presence),
+            unusual,
         )
-        probe.misfit = unusual
         if probe.state == MISSED and fit > 0.4:
             probe.state = FOUND

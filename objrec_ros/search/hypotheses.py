@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Sequence
+from functools import partial
 
 import numpy as np
 
@@ -13,15 +14,15 @@ from objrec_ros.search.alignment import align
 from objrec_ros.search.catalogue import Catalogue
 from objrec_ros.search.claims import AGAINST, FOR, claim, no_claims, tally
 from objrec_ros.search.match import Hint
-from objrec_ros.search.proposals import NO_PAIRS, grouping_pairs, keypoint_pairs, swept_seeds
-from objrec_ros.search.records import HINTED, HYPOTHESIS, PATCHES, PROBE, concatenate
+from objrec_ros.search.proposals import NO_PAIRS, fits_the_sweep, grouping_pairs, keypoint_pairs, swept_seeds
+from objrec_ros.search.records import GROUPINGS, HINTED, HYPOTHESIS, KEYPOINTS, PATCHES, PROBE, concatenate
 from objrec_ros.search.scene import scene_of
 from objrec_ros.search.seeds import SeedQueue, seeds_at
 from objrec_ros.workers import chunks
 
 SOURCES = ("keypoints", "groupings", "sweep")
-_PLAIN_ROUNDS = (300,)  # a grouping says less than a keypoint
-_ROUNDS = (16, 64, 96)  # seeds; what one round explains, the next need not try
+_GROUPING_SEEDS = (320, 60)  # if the sweep cannot take all views, and if it can
+_ROUNDS = (16, 48, 112)  # seeds from keypoints; what one round explains, the next need not try
 _MORE_ROUNDS = 4  # of the last size, for as long as each finds something
 _CERTAIN = 30.0  # patch evidence from which a hypothesis explains its seeds
 
@@ -51,19 +52,25 @@ class Hypotheses:
             )
         if not wanted.any():
             return
-        plain, pairs = catalogue.slots["plain"][wanted].any(), [NO_PAIRS]
-        if "keypoints" in sources:
-            pairs.append(keypoint_pairs(frame, catalogue))
-        if "groupings" in sources and plain:
-            pairs.append(grouping_pairs(frame, catalogue))
-        queue = SeedQueue(concatenate(pairs), frame.picture.shape)
-        rounds = _ROUNDS + _PLAIN_ROUNDS * bool(plain)
-        for n, count in enumerate(rounds + _ROUNDS[-1:] * _MORE_ROUNDS):
+        plain = bool(catalogue.slots["plain"][wanted].any())
+        swept = plain and "sweep" in sources and fits_the_sweep(frame, catalogue, wanted)
+        proposers = [partial(keypoint_pairs, frame, catalogue)] if "keypoints" in sources else []
+        if plain and "groupings" in sources:
+            proposers.append(partial(grouping_pairs, frame, catalogue, fine=not swept))
+        pairs = frame.workers.map(lambda proposer: proposer(), proposers)
+        queue = SeedQueue(concatenate([NO_PAIRS, *pairs]), frame.picture.shape)
+        for n, count in enumerate(_ROUNDS + _ROUNDS[-1:] * _MORE_ROUNDS):
             before = len(self.probes)
-            certain = self._align(queue.take(count, wanted, self.records, self._claims), queue.pairs)
+            certain = self._align(
+                queue.take(KEYPOINTS, count, wanted, self.records, self._claims), queue.pairs
+            )
             queue.spend(self.probes[before:])
-            if n + 1 >= len(rounds) and not certain:
+            if n + 1 >= len(_ROUNDS) and not certain:
                 break
+        if plain:
+            self._align(
+                queue.take(GROUPINGS, _GROUPING_SEEDS[swept], wanted, self.records, self._claims), queue.pairs
+            )
         if "sweep" in sources and plain:
             self._align(swept_seeds(frame, catalogue, wanted, queue.pairs, scene_of(frame, True).coloured))
 

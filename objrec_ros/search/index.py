@@ -16,7 +16,7 @@ from objrec_ros.features.vocabulary import BLOCK, FAR, Vocabulary, next_cell, op
 from objrec_ros.kernel import kernel
 
 NEIGHBOURS = 8
-_MAX_CELLS = 24  # read per query
+_MAX_CELLS = 16  # read per query
 _ENOUGH = 320  # entries read per query, after which no further cell is opened
 
 # A view's slot in the catalogue, and the `frame` of one of its keys.

@@ -13,9 +13,13 @@ from objrec_ros.model.milieu import Milieu
 from objrec_ros.search import calibration
 from objrec_ros.search.claims import claim, no_claims, tally
 from objrec_ros.search.hypotheses import Hypotheses
+from objrec_ros.search.records import HINTED
 
 _SAME_PLACE = 0.5  # intersection over union
-_PART_OF = 0.7  # share of the smaller outline within the larger: the same place, if the object is the same
+# The share of the smaller outline within the larger that makes two hypotheses of an object the same
+# instance: for one view, and for two, which may each match another side of it.
+_PART_OF = (0.7, 0.4)
+_LOYALTY = 1.0  # log odds by which a hint keeps its place: a round object then keeps its turn
 _MOST = 300  # hypotheses weighed
 
 
@@ -24,6 +28,7 @@ class Verdict:
     """One hypothesis, weighed."""
 
     index: int
+    slot: int
     name: str
     outline: Array  # (N, 2) float32, convex
     tally: Array
@@ -43,15 +48,20 @@ class Interpretation:
         outline = transform(record["placement"], self._found.shelf.outlines[record["row"]])
         name = self._found.catalogue.name_of(record["slot"])
         return Verdict(
-            index, name, outline.astype(np.float32), self._tallies[index], float(self.alone[index])
+            index,
+            int(record["slot"]),
+            name,
+            outline.astype(np.float32),
+            self._tallies[index],
+            float(self.alone[index]),
         )
 
     def places(self, floor: float) -> list[Verdict]:
         """The best hypothesis of each place, with its rivals."""
         accepted: list[Verdict] = []
-        for index in np.argsort(-self.alone, kind="stable")[:_MOST].tolist():
-            if self.alone[index] < floor:
-                break
+        likely = np.flatnonzero(self.alone >= floor)
+        merits = self.alone[likely] + _LOYALTY * (self._found.records["belief"][likely] == HINTED)
+        for index in likely[np.argsort(-merits, kind="stable")[:_MOST]].tolist():
             verdict = self.verdict_alone(index)
             holder = next((other for other in accepted if _same_place(verdict, other)), None)
             if holder is None:
@@ -123,4 +133,4 @@ def overlap(a: Array, b: Array) -> tuple[float, float]:
 
 def _same_place(a: Verdict, b: Verdict) -> bool:
     of_union, of_smaller = overlap(a.outline, b.outline)
-    return of_union > _SAME_PLACE or (a.name == b.name and of_smaller > _PART_OF)
+    return of_union > _SAME_PLACE or (a.name == b.name and of_smaller > _PART_OF[a.slot != b.slot])

@@ -18,8 +18,8 @@ from objrec_ros.workers import chunks
 NO_PAIRS = np.empty(0, PAIR)
 _BLOBS_PER_JOB = 300
 _GRAPH_SIDES = (110, 340)  # pixels: the levels of edges that are grouped
-_SWEEP_BUDGET = 5e6  # cells a frame: some 150 views
-_SWEPT_SEEDS, _SWEPT_OF_ONE = 700, 60  # in all, and of one object
+_SWEEP_BUDGET = 4.5e6  # cells a frame: some 130 views
+_SWEPT_SEEDS, _SWEPT_OF_ONE = 700, 64  # in all, and of one object; objects get equal shares
 
 
 def keypoint_pairs(frame: Frame, catalogue: Catalogue) -> Array:
@@ -32,9 +32,11 @@ def keypoint_pairs(frame: Frame, catalogue: Catalogue) -> Array:
     return concatenate([NO_PAIRS, *frame.workers.map(pairs_of, chunks(len(blobs), _BLOBS_PER_JOB))])
 
 
-def grouping_pairs(frame: Frame, catalogue: Catalogue) -> Array:
+def grouping_pairs(frame: Frame, catalogue: Catalogue, fine: bool) -> Array:
+    """Unless `fine`, only of coarse edges: enough for objects that are nearer than the sweep looks."""
     sides, space = np.sqrt(frame.edges.levels["width"] * frame.edges.levels["height"]), frame.space
-    levels = np.flatnonzero((sides <= _GRAPH_SIDES[1]) & (sides >= min(_GRAPH_SIDES[0], sides[0] / 2.5)))
+    largest = _GRAPH_SIDES[1] if fine else _GRAPH_SIDES[1] / 2
+    levels = np.flatnonzero((sides <= largest) & (sides >= min(_GRAPH_SIDES[0], sides[0] / 2.5)))
 
     def pairs_of(level: int) -> Array:
         groupings = describe_nodes(frame.nodes(level), space, frame.picture)
@@ -43,12 +45,19 @@ def grouping_pairs(frame: Frame, catalogue: Catalogue) -> Array:
     return concatenate([NO_PAIRS, *frame.workers.map(pairs_of, levels.tolist())])
 
 
+def fits_the_sweep(frame: Frame, catalogue: Catalogue, wanted: Array) -> bool:
+    """Whether the `wanted` slots' plain views are few enough to leave to the sweep."""
+    templates = catalogue.templates[wanted[catalogue.slots["plain"]]]
+    return bool(cost_of(frame, templates).sum() < _SWEEP_BUDGET / 4)
+
+
 def swept_seeds(frame: Frame, catalogue: Catalogue, wanted: Array, pairs: Array, coloured: bool) -> Array:
     """The best places of the `wanted` slots' plain views. If they are too many, pairs say which are swept."""
     slots = np.flatnonzero(catalogue.slots["plain"])
     slots, templates = slots[wanted[slots]], catalogue.templates[wanted[slots]]
     beliefs = np.zeros(len(wanted), np.float32)
-    beliefs[pairs["slot"][::-1]] = pairs["belief"][::-1]  # each view's first pair is its best
+    paired, firsts = np.unique(pairs["slot"], return_index=True)  # each view's first pair is its best
+    beliefs[paired] = pairs["belief"][firsts]
     likeliest = np.argsort(-beliefs[slots], kind="stable")
     costs = cost_of(frame, templates)[likeliest]
     chosen = np.sort(likeliest[np.cumsum(costs) - costs < _SWEEP_BUDGET])
@@ -57,9 +66,8 @@ def swept_seeds(frame: Frame, catalogue: Catalogue, wanted: Array, pairs: Array,
     objects = catalogue.slots["object"][slots]
     order = np.lexsort((-peaks["score"], objects))
     ranks = np.arange(len(order)) - np.searchsorted(objects[order], objects[order])
-    best = order[
-        np.argsort(ranks, kind="stable")[: min(_SWEPT_SEEDS, np.count_nonzero(ranks < _SWEPT_OF_ONE))]
-    ]
+    count = min(_SWEPT_SEEDS, np.count_nonzero(ranks < _SWEPT_OF_ONE))
+    best = order[np.argsort(ranks, kind="stable")[:count]]
     peaks, placements = peaks[best], np.zeros((len(best), 9))
     cos, sin = peaks["size"] * np.cos(peaks["turn"]), peaks["size"] * np.sin(peaks["turn"])
     placements[:, :6], placements[:, 8] = np.column_stack([cos, -sin, peaks["x"], sin, cos, peaks["y"]]), 1

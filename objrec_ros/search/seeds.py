@@ -27,12 +27,13 @@ class SeedQueue:
     def __init__(self, pairs: Array, shape: tuple[int, ...]) -> None:
         self.pairs, self._width = believe(pairs, shape[0] * shape[1]), max(shape[:2])
         self._order = np.argsort(-self.pairs["belief"], kind="stable")
+        self._kinds = self.pairs["kind"][self._order]
         self._spent = np.zeros(len(pairs), bool)
 
-    def take(self, count: int, wanted: Array, hypotheses: Array, claims: Array) -> Array:
-        """Up to `count` seeds: of the slots that are `wanted`, or rivals of those that hold `claims`."""
-        seeds = np.zeros(count, SEED)
-        seeds = seeds[: _take(self.pairs, self._order, self._spent, wanted, hypotheses, claims, seeds)]
+    def take(self, kind: int, count: int, wanted: Array, hypotheses: Array, claims: Array) -> Array:
+        """Up to `count` seeds of one kind: of `wanted` slots, or rivals of those that hold `claims`."""
+        seeds, order = np.zeros(count, SEED), self._order[self._kinds == kind]
+        seeds = seeds[: _take(self.pairs, order, self._spent, wanted, hypotheses, claims, seeds)]
         # Perspective shows as far as an object fills the field of view.
         sizes = np.hypot(seeds["placement"][:, 0, 0], seeds["placement"][:, 1, 0])
         seeds["spread"] = np.minimum(0.02 + 0.4 * sizes / self._width, 0.2)
