@@ -11,7 +11,7 @@ setup(
     name="objrec_ros",
     version="0.1.0",
     description="Show a robot an object once; it then reports what it sees, where, and how sure it is.",
-    long_description=Path("README.md").read_text("utf-8") if Path("README.md").exists() else "",
+    long_description=Path("README.md").read_text("utf-8"),
     long_description_content_type="text/markdown",
     license="BSD-3-Clause",
     python_requires=">=3.10",
@@ -32,6 +32,7 @@ setup(
     ],
     extras_require={
         "test": ["hypothesis", "pytest", "scikit-image"],
+        "bench": ["matplotlib", "scikit-image"],
         "lint": ["import-linter>=2.18", "mypy", "ruff"],
     },
     entry_points={"console_scripts": ["objrec = objrec_ros.cli.main:main"]},

@@ -17,7 +17,7 @@ from objrec_ros import Recognizer, fitted
 from objrec_ros.learning import clustering
 from objrec_ros.model.milieu import Milieu
 from objrec_ros.search.hypotheses import SOURCES, Hypotheses
-from objrec_ros.search.interpretation import Interpretation, share
+from objrec_ros.search.interpretation import Interpretation
 
 # The calibration's terms that each family gives, by how their names start. Groupings only propose.
 FAMILIES = {
@@ -26,7 +26,7 @@ FAMILIES = {
     "patches": ("patch", "detail"),
     "outline": ("outline",),
     "inner edges": ("edge",),
-    "colours": ("colour", "light"),
+    "colours": ("colour", "resolved", "light"),
 }
 
 
@@ -59,8 +59,9 @@ def evidence(args):
 
 
 def detections(hypotheses):
-    places = Interpretation(hypotheses, Milieu()).places(fit_calibration.FLOOR)
-    verdicts = [verdict for place in places for verdict in share(place)]
+    interpretation = Interpretation(hypotheses, Milieu())
+    places = interpretation.places(fit_calibration.FLOOR)
+    verdicts = [verdict for place in places for verdict in interpretation.share(place)]
     return [SimpleNamespace(**vars(verdict), probability=expit(verdict.log_odds)) for verdict in verdicts]
 
 

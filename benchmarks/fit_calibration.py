@@ -23,7 +23,7 @@ from objrec_ros.search.interpretation import Interpretation
 
 SETS = ["clutter", "empty", "groceries", "kitchen-turned", "kitchen-views", "toys", "linemod"]
 ROUTES = {
-    "texture": ["constant", "keypoints", "patches", "colours", "light"],
+    "texture": ["constant", "keypoints", "patches", "resolved colours", "light"],
     "shape": [
         "constant",
         "keypoints",
@@ -37,10 +37,10 @@ ROUTES = {
     ],
 }
 FLOOR = -7.0
-EMPTY_WEIGHT = 4.0  # a robot mostly looks at frames that hold none of its objects
+EMPTY_WEIGHT = 6.0  # a robot mostly looks at frames that hold none of its objects
 
 
-def searched(folder, every):
+def searched(folder, every, distractors=()):
     """Yield each scene with its hypotheses."""
     truth = json.loads((folder / "truth.json").read_text())
     recognizer, make_camera = score.open_system("objrec")
@@ -50,6 +50,7 @@ def searched(folder, every):
         folder,
         [{k: e[k] for k in ("name", "image", "mask") if k in e} for e in truth["train"]],
     )
+    score.teach(recognizer, make_camera, folder, [{"name": path.stem, "image": path} for path in distractors])
     for scene in truth["scenes"][::every]:
         frame = Frame(cv2.imread(str(folder / scene["image"])), recognizer.workers)
         hypotheses = Hypotheses(frame, recognizer.catalogue)
@@ -124,6 +125,10 @@ def main():
     parser.add_argument("--every", type=int, default=1, help="use every Nth scene")
     args = parser.parse_args()
     scenes = [found for name in args.sets for found in searched(args.data / name, args.every)]
+    if "clutter" in args.sets:  # and a large library
+        scenes += searched(
+            args.data / "clutter", args.every, sorted(args.data.resolve().glob("distractors/*.jpg"))
+        )
     for _ in range(3):
         fitted.numbers("calibration").update(fit([judged(*found) for found in scenes]))
     fitting.save_numbers("calibration", fitted.numbers("calibration") | {"contest": fit_contest(scenes)})

@@ -39,7 +39,7 @@ class Frame:
         if picture.shape[:2] != (height, width):
             picture = cv2.resize(picture, (width, height))
         # Kernels are compiled for writable, contiguous arrays alone.
-        self.picture: Bytes = np.require(picture, requirements="CW")
+        self.picture: Bytes = np.require(picture, requirements=["C", "W"])
         self.to_image = resizing(self.picture.shape, image.shape)
 
     @cached_property

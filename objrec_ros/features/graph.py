@@ -121,7 +121,7 @@ def _corner_angle(segments: Array, joined: Array, end: int) -> float:
 
 @kernel
 def _add_chain(segments: Array, joined: Array, corners: Array, end: int, nodes: Array, count: int) -> int:
-    """The nodes that leave a segment by `end`. Of the two ways along a group, the one that turns right counts."""
+    """The nodes that leave a segment by `end`. Of the two ways along a group, that turning right counts."""
     own, back = end // 2, end ^ 1
     bend, chord = segments[own].bend * (1 if end % 2 else -1), (corners[end] - corners[back]) / 2
     if bend > -_STRAIGHT:  # a straight one is symmetric, and gets a node each way
@@ -173,7 +173,7 @@ def _add_chain(segments: Array, joined: Array, corners: Array, end: int, nodes: 
 def _add_convex_region(
     segments: Array, joined: Array, corners: Array, start: int, nodes: Array, count: int
 ) -> int:
-    """Segments that keep turning right until they enclose half a turn and more. Its vector points at their start."""
+    """Segments that keep turning right for more than half a turn. The vector points at their start."""
     end, turned, length, moment, used = start, 0.0, 0.0, 0j, 0
     parts = (start // 2, start // 2, start // 2, start // 2)
     while used < 6 and turned < 1.6 * math.pi:

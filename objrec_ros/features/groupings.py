@@ -29,7 +29,7 @@ def graph_of(edges: Edges, level: int, most: int) -> tuple[Array, Array]:
 
 
 def measure_nodes(nodes: Array, space: ScaleSpace, picture: Bytes) -> tuple[Array, Array]:
-    """Each node's xyuv frame, and all that is known of it: type, attributes, and the gradients and colours round it."""
+    """Each node's xyuv frame, and its measures: the gradients and colours round it, type and attributes."""
     place, vector, rows = nodes["place"], nodes["vector"], np.arange(len(nodes))
     frames = np.column_stack([place.real, place.imag, vector.real, vector.imag]).astype(np.float32)
     typed = np.zeros((len(nodes), len(TYPES), 4), np.float32)

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from objrec_ros.arrays import Floats
 from objrec_ros.errors import NothingToLearn
 from objrec_ros.features.frame import Frame
 from objrec_ros.geometry.homography import affine
@@ -73,8 +74,8 @@ def place_example(example: Example, views: Sequence[View], workers: Workers) -> 
         return Placement(None, own, True, matches)
     best, frame = verdicts[number], hypotheses.frame
     view, record = views[number], hypotheses.records[best.index]
-    from_frame = np.linalg.inv(record["placement"])
-    to_view = from_frame @ np.linalg.inv(frame.to_image)
+    from_frame: Floats = np.linalg.inv(record["placement"])
+    to_view: Floats = from_frame @ np.linalg.inv(frame.to_image)
     closer = own.resolutions[1] > _CLOSER * view.resolutions[1]
     if shares[number] > 1 - _NOTHING_NEW and not closer:
         return Placement(number, with_member(view, own, to_view), False, matches)
@@ -115,7 +116,8 @@ def _aligned(
     )
     hypotheses.seek(["known"])  # first, or the new view's perfect match would leave it nothing to explain
     hypotheses.follow([Hint(number, from_view, 0.06 * from_view[0, 0]) for number in range(len(views))])
-    interpretation, best = Interpretation(hypotheses, Milieu()), {}
+    interpretation = Interpretation(hypotheses, Milieu())
+    best: dict[int, int] = {}
     for index in np.argsort(-interpretation.alone, kind="stable").tolist():
         best.setdefault(int(hypotheses.records["slot"][index]), index)
     return hypotheses, {slot: interpretation.verdict_alone(index) for slot, index in best.items()}

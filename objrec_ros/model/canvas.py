@@ -37,7 +37,11 @@ class Canvas:
             cv2.resize(a, None, fx=zoom, fy=zoom, interpolation=method) for a in (self.picture, self.mask)
         )
         to_view = self.to_view @ affine(1 / zoom, (1 / zoom - 1) / 2, (1 / zoom - 1) / 2)
-        return Canvas(picture, (mask > 127).astype(np.uint8) * 255, to_view, self.taught_resolution)
+        return Canvas(picture, _binary(mask), to_view, self.taught_resolution)
+
+
+def _binary(mask: Bytes) -> Bytes:
+    return cv2.threshold(mask, 127, 255, cv2.THRESH_BINARY)[1]
 
 
 def outline_of(example: Example) -> Floats:
@@ -76,5 +80,5 @@ def draw_canvas(example: Example, to_view: Floats) -> Canvas:
         whole = warp @ resizing(source.shape, shape)
         return cv2.warpPerspective(source, whole, size, flags=cv2.INTER_CUBIC, borderMode=border)
 
-    mask = (redraw(example.mask, cv2.BORDER_CONSTANT) > 127).astype(np.uint8) * 255
+    mask = _binary(redraw(example.mask, cv2.BORDER_CONSTANT))
     return Canvas(redraw(example.pixels, cv2.BORDER_REPLICATE), mask, canvas_to_view, taught)

@@ -66,7 +66,7 @@ def keypoint_keys(canvas: Canvas, workers: Workers) -> Array:
 
 
 def own_nodes(canvas: Canvas, resolution: float, workers: Workers) -> tuple[Array, Frame, Floats]:
-    """The nodes of the image graph that lie on the object, the frame that they are in, and its map to the view."""
+    """The image graph's nodes on the object, the frame that they are in, and its map to the view."""
     small = canvas.resized(resolution)
     frame = Frame(small.picture, workers)
     on_object = cv2.dilate(small.mask, np.ones((3, 3), np.uint8))
@@ -87,7 +87,7 @@ def grouping_keys(canvas: Canvas, workers: Workers) -> Array:
     return np.concatenate(workers.map(keys_at, GRAPH_RESOLUTIONS))
 
 
-def _tilted(canvas: Canvas, turn: float) -> tuple[Bytes, Bytes, Floats]:
+def _tilted(canvas: Canvas, turn: float) -> tuple[Bytes, Array, Floats]:
     """Grey picture, mask and map to the view, squeezed along one direction."""
     height, width = canvas.mask.shape
     rotation = np.array([[np.cos(turn), -np.sin(turn)], [np.sin(turn), np.cos(turn)]])

@@ -15,24 +15,31 @@ from objrec_ros.search.records import COLOURS, EDGES, KINDS, OUTLINE
 
 Terms = dict[str, Array]
 
+_RESOLVED = (18.0, 60.0)  # pixels per unit: colour samples blur into one another, and are all apart
 _CERTAIN = 4.0  # log odds
 _SIZE_SPREAD = 0.35  # of the logarithm of a plain object's size, round the taught one
 
 
-def terms_of(tallies: Array, sizes: Array, views: Array) -> Terms:
-    """What the routes weigh, for N hypotheses with their tallies, pixels per unit and their shelved views."""
+def terms_of(tallies: Array, sizes: Array, zoom: float, views: Array) -> Terms:
+    """What the routes weigh, for N hypotheses with their tallies and their shelved views.
+
+    `sizes` are pixels per unit in the frame, each of which is `zoom` pixels of the camera.
+    """
     support, looks = tallies[..., FOR].T, np.maximum(tallies[..., LOOKS].T, 1)
     net, misfit = (support + tallies[..., AGAINST].T) / (looks + 4), tallies[..., MISFIT].T / (looks + 2)
+    colours, sizes_seen = np.tanh(net[COLOURS]), sizes * zoom
     return {
         "constant": np.ones(len(tallies)),
         # Square roots discount each family: neighbouring features see much the same thing.
         **dict(zip(KINDS, np.sqrt(support))),
-        "colours": np.tanh(net[COLOURS]),
+        "outline": support[OUTLINE],  # already discounted along each line
+        "colours": colours,
+        "resolved colours": colours * np.log(sizes.clip(*_RESOLVED) / _RESOLVED[0]),
         "light": misfit[COLOURS],
         "edges missed": misfit[EDGES],
         "outline missed": misfit[OUTLINE],
         "edges found": tallies[:, EDGES, FINDS] / (looks[EDGES] + 6),
-        "size": np.log(sizes / sizes.clip(*views["resolutions"].T)),
+        "size": np.log(sizes_seen / sizes_seen.clip(*views["resolutions"].T)),
     }
 
 

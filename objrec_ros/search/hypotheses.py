@@ -21,7 +21,7 @@ from objrec_ros.search.seeds import SeedQueue, seeds_at
 from objrec_ros.workers import chunks
 
 SOURCES = ("keypoints", "groupings", "sweep")
-_GROUPING_SEEDS = (320, 60)  # if the sweep cannot take all views, and if it can
+_GROUPING_SEEDS = (320, 40)  # if the sweep cannot take all views, and if it can
 _ROUNDS = (16, 48, 112)  # seeds from keypoints; what one round explains, the next need not try
 _MORE_ROUNDS = 4  # of the last size, for as long as each finds something
 _CERTAIN = 30.0  # patch evidence from which a hypothesis explains its seeds

@@ -24,11 +24,11 @@ ENTRY = np.dtype([("slot", "i4"), ("frame", "i2", 6)])
 
 
 class Index(NamedTuple):
-    """An immutable snapshot. Cell c is rows `start[c]` to `start[c] + count[c]`."""
+    """An immutable snapshot. Cell c is rows `start[c]` to `start[c] + filled[c]`."""
 
     vocabulary: Vocabulary
     start: Array  # (cells,) int64, as are the next three
-    count: Array  # removed entries too, until the cell next moves
+    filled: Array  # removed entries too, until the cell next moves
     living: Array  # without them: a search must not depend on what was once in the library
     room: Array
     descriptors: Array  # (M, LENGTH) int8
@@ -41,8 +41,8 @@ class Index(NamedTuple):
 
     def added(self, keys: Array, slots: Array, alive: Array) -> Index:
         """A snapshot with more keys. Only the newest snapshot may be added to."""
-        more = np.bincount(keys["cell"], minlength=len(self.count))
-        living, full = self.living + more, self.count + more > self.room
+        more = np.bincount(keys["cell"], minlength=len(self.filled))
+        living, full = self.living + more, self.filled + more > self.room
         roomy = living + living // 4 + 4
         end = (self.start + self.room).max()
         stored, listed = self.descriptors, self.entries
@@ -51,7 +51,7 @@ class Index(NamedTuple):
             stored, listed = np.empty((size, LENGTH), np.int8), np.empty(size, ENTRY)
         start, room = self.start.copy(), np.where(full, roomy, self.room)
         start[full] = end + np.cumsum(roomy[full]) - roomy[full]
-        grown = Index(self.vocabulary, start, self.count.copy(), living, room, stored, listed)
+        grown = Index(self.vocabulary, start, self.filled.copy(), living, room, stored, listed)
         _move_and_add(self, grown, full, alive, keys, slots)
         return grown
 
@@ -74,7 +74,7 @@ def _nearest(index: Index, queries: Array, alive: Array, work: Array, rows: Arra
         best, best_rows, read = distances[n], rows[n], 0
         for _ in range(_MAX_CELLS):
             cell = next_cell(index.vocabulary, work)
-            end = index.start[cell] + index.count[cell]
+            end = index.start[cell] + index.filled[cell]
             for first in range(index.start[cell], end, BLOCK):
                 block = work[2, : min(BLOCK, end - first)]
                 squared_distances(queries[n], index.descriptors[first : first + len(block)], block)
@@ -92,8 +92,8 @@ def _nearest(index: Index, queries: Array, alive: Array, work: Array, rows: Arra
 
 @kernel
 def _append(index: Index, cell: int, slot: int, frame: Array, descriptor: Array) -> None:
-    row = index.start[cell] + index.count[cell]
-    index.count[cell] += 1
+    row = index.start[cell] + index.filled[cell]
+    index.filled[cell] += 1
     index.entries[row].slot = slot
     for i in range(6):
         index.entries[row].frame[i] = frame[i]
@@ -105,8 +105,8 @@ def _append(index: Index, cell: int, slot: int, frame: Array, descriptor: Array)
 def _move_and_add(old: Index, new: Index, moved: Array, alive: Array, keys: Array, slots: Array) -> None:
     for cell in range(len(moved)):
         if moved[cell]:
-            new.count[cell] = 0
-            for row in range(old.start[cell], old.start[cell] + old.count[cell]):
+            new.filled[cell] = 0
+            for row in range(old.start[cell], old.start[cell] + old.filled[cell]):
                 entry = old.entries[row]
                 if alive[entry.slot]:
                     _append(new, cell, i8(entry.slot), entry.frame[:], old.descriptors[row])

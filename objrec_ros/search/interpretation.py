@@ -99,12 +99,12 @@ class Interpretation:
             verdict.tally, verdict.log_odds = counted, log_odds
 
     def terms(self, which: Array, alone: bool = False) -> tuple[Array, calibration.Terms, dict[str, Array]]:
-        """The tallies, terms and priors of these hypotheses, `alone` or beside what has been accepted so far."""
+        """The tallies, terms and priors of these hypotheses, `alone` or beside those accepted so far."""
         found, catalogue = self._found, self._found.catalogue
         records = found.records[which]
         tallies = self._tallies[which] if alone else tally(found.records, which, found.probes, self._claims)
         views = found.shelf.stock.views.take(records["row"])
-        terms = calibration.terms_of(tallies, records["size"] * found.frame.to_image[0, 0], views)
+        terms = calibration.terms_of(tallies, records["size"], found.frame.to_image[0, 0], views)
         return (
             tallies,
             terms,

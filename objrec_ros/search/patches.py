@@ -147,7 +147,7 @@ def grow(
     window: Record,
     probes: Array,
 ) -> float:
-    """Probe outwards from `anchor`, each find narrowing the next search, and return the highest quality reached.
+    """Probe outwards from `anchor`, each find narrowing the next search. Return the highest quality.
 
     A hypothesis that starts with a few misses is dropped. One that has had a good run goes on to the
     end: the rest may only be hidden.

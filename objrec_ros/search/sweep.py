@@ -62,9 +62,12 @@ def sweep(frame: Frame, templates: Array, coloured: bool) -> Array:
         maps = evidence_maps(
             source, frame.picture, shape, colours.reshape(-1, 3)[unique] * PALETTE_STEP, coloured
         )
-        peaks, sums = np.zeros((len(which), _PEAKS), PEAK), np.empty((2, shape[0] * maps.shape[2]), np.uint16)
+        peaks: Array = np.zeros((len(which), _PEAKS), PEAK)
+        sums = np.empty((2, shape[0] * maps.shape[2]), np.uint16)
         channels, offsets = channels.reshape(len(which), -1), np.empty(POINTS, np.int64)
-        _sweep_all(templates[which], channels, maps.ravel(), maps.shape[1:], offsets, sums, peaks)
+        _sweep_all(
+            templates[which], channels, maps.ravel(), (maps.shape[1], maps.shape[2]), offsets, sums, peaks
+        )
         peaks["template"], peaks["size"] = which[:, None], size
         peaks["x"] = (peaks["x"] + 0.25) * width / shape[1] - 0.5
         peaks["y"] = (peaks["y"] + 0.25) * height / shape[0] - 0.5

@@ -177,7 +177,7 @@ def test_results_do_not_depend_on_what_was_forgotten(recognizer):
     used, scene = taught(extra | OBJECTS), mixed_scene()
     for name in extra:
         used.forget(name)
-    assert results(used, scene, 0.5) == results(recognizer, scene, 0.5)
+    assert results(used, scene) == results(recognizer, scene)
 
 
 def test_what_the_surroundings_resemble_is_not_reported_until_adapting_is_undone():

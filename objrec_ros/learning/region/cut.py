@@ -50,7 +50,8 @@ def cut_out(image: Bytes, box: Box, evidence: Floats, side: int = 170) -> Cut:
     palette, steps = Palette(lab), _steps(lab)
     price = _OUTLINE_PRICE * (0.03 + 1 / (1 + (steps / max(1.5, 1.5 * steps.mean())) ** 2))
     outline = _CheapestOutline(price * np.sqrt(height * width) / side)  # a small picture has less to gain
-    novelty = 4 * np.mean(steps[:, outside] > 5 * _SOFT)  # in clutter, a colour of its own proves little
+    # In clutter, a colour of its own proves little.
+    novelty = 4 * float(np.mean(steps[:, outside] > 5 * _SOFT))
     shade = palette.shade_of(outside)
     prior = given + np.clip(2.7 * central - 1.2, -3, None)
     inside, softness = np.maximum(central, 0) * (given >= 0), _SOFT
