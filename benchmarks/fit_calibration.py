@@ -37,7 +37,7 @@ ROUTES = {
     ],
 }
 FLOOR = -7.0
-EMPTY_WEIGHT = 6.0  # a robot mostly looks at frames that hold none of its objects
+EMPTY_WEIGHT = 4.0  # a robot mostly looks at frames that hold none of its objects
 
 
 def searched(folder, every, distractors=()):
@@ -90,7 +90,7 @@ def contests(scene, hypotheses):
 
 def fit_contest(scenes):
     leads = np.array([lead for found in scenes for lead in contests(*found)])
-    return dict(zip(["odds", "colours", "outline"], fitting.fit_logistic(leads, 1.0, ridge=1.0)))
+    return dict(zip(["odds", "colour mean", "outline"], fitting.fit_logistic(leads, 1.0, ridge=1.0)))
 
 
 def fit(samples, routes=ROUTES):

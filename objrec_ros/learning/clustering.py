@@ -30,7 +30,7 @@ from objrec_ros.workers import Workers
 
 # The description length of a view, as a share of the evidence that it gives for its own example:
 # features cost in proportion to what they say.
-DESCRIPTION_PRICE = 0.47
+DESCRIPTION_PRICE = 0.5
 _NOTHING_NEW = 0.06  # a view that falls short of a new one by less than this share already knows the example
 _CLOSER = 1.4  # an example with this much more resolution adds finer patches
 _SAME_OUTLINE = 0.7  # intersection over union; less, and the two show different parts

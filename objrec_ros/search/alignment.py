@@ -96,10 +96,11 @@ def _align(
     used, credit, anchor = _begin(f, seed, pairs, queue, probes)
     grown = credit >= 0 and _grow(f, view, stock, scene, anchor, credit, window, placement, probes[used:])
     doubted = not (grown or keep_all or seed.belief == HINTED)
-    if not (grown or keep_all) and (
-        not view.plain or credit == 0
-    ):  # one keypoint is too little for edges to start from
+    lone_keypoint = credit == 0  # too little for edges to start from
+    if not (grown or keep_all) and (lone_keypoint or not view.plain):
         return 0
+    if grown:
+        used += _rescore_patches(f, view, stock, scene, grown, window, placement, probes[used:])
     if view.plain:
         if (
             doubted
@@ -109,7 +110,7 @@ def _align(
         passes = len(_EDGE_PASSES) - 1 if grown else int(seed.pair < 0)
         if not _fit_edges(f, view, stock, scene, passes, placement, probes[used]) and doubted:
             return 0
-    if grown or not doubted:
+    if not (grown or doubted):  # a hint or an explanation wants all the evidence
         used += _rescore_patches(f, view, stock, scene, grown, window, placement, probes[used:])
     count, colour = probe_colour_layer(f, view, stock, scene, colouring, probes[used:])
     if doubted and colour < _WRONG_COLOUR[1]:

@@ -34,6 +34,7 @@ def terms_of(tallies: Array, sizes: Array, zoom: float, views: Array) -> Terms:
         **dict(zip(KINDS, np.sqrt(support))),
         "outline": support[OUTLINE],  # already discounted along each line
         "colours": colours,
+        "colour mean": net[COLOURS],
         "resolved colours": colours * np.log(sizes.clip(*_RESOLVED) / _RESOLVED[0]),
         "light": misfit[COLOURS],
         "edges missed": misfit[EDGES],
@@ -67,7 +68,7 @@ def contest_terms(terms: Terms, priors: dict[str, Array]) -> Terms:
     """What tells apart the objects that claim one place. Edges count only if the two likeliest have them."""
     by_edges = np.isfinite(priors["shape"][:2]).all()
     odds = log_odds(terms, priors if by_edges else priors | {"shape": np.full(len(priors["shape"]), -np.inf)})
-    return {"odds": odds, "colours": terms["colours"], "outline": terms["outline"] * by_edges}
+    return {"odds": odds, "colour mean": terms["colour mean"], "outline": terms["outline"] * by_edges}
 
 
 def shared_odds(present: float, contest: Terms) -> Array:

@@ -15,7 +15,16 @@ from objrec_ros.search.catalogue import Catalogue
 from objrec_ros.search.claims import AGAINST, FOR, claim, no_claims, tally
 from objrec_ros.search.match import Hint
 from objrec_ros.search.proposals import NO_PAIRS, fits_the_sweep, grouping_pairs, keypoint_pairs, swept_seeds
-from objrec_ros.search.records import GROUPINGS, HINTED, HYPOTHESIS, KEYPOINTS, PATCHES, PROBE, concatenate
+from objrec_ros.search.records import (
+    GROUPINGS,
+    HINTED,
+    HYPOTHESIS,
+    KEYPOINTS,
+    OUTLINE,
+    PATCHES,
+    PROBE,
+    concatenate,
+)
 from objrec_ros.search.scene import scene_of
 from objrec_ros.search.seeds import SeedQueue, seeds_at
 from objrec_ros.workers import chunks
@@ -23,6 +32,7 @@ from objrec_ros.workers import chunks
 SOURCES = ("keypoints", "groupings", "sweep")
 _GROUPING_SEEDS = (320, 40)  # if the sweep cannot take all views, and if it can
 _ROUNDS = (16, 48, 112)  # seeds from keypoints; what one round explains, the next need not try
+_RETRIED, _RETRIED_SIZES = 6, (0.92, 1.09)
 _MORE_ROUNDS = 4  # of the last size, for as long as each finds something
 _CERTAIN = 30.0  # patch evidence from which a hypothesis explains its seeds
 
@@ -73,6 +83,16 @@ class Hypotheses:
             )
         if "sweep" in sources and plain:
             self._align(swept_seeds(frame, catalogue, wanted, queue.pairs, scene_of(frame, True).coloured))
+        if plain:
+            self._align(self._resized_best())
+
+    def _resized_best(self) -> Array:
+        """Seeds a little smaller and larger than the best outlines: one may have caught on an occluder."""
+        tallies = tally(self.records, np.arange(len(self.records)), self.probes, self._claims)
+        support = tallies[:, OUTLINE, FOR] * (tallies[:, PATCHES, FOR] < _CERTAIN)
+        best = self.records[np.argsort(-support, kind="stable")[: min(_RETRIED, np.count_nonzero(support))]]
+        placements = [best["placement"] * (size, size, 1) for size in _RETRIED_SIZES]
+        return seeds_at(np.tile(best["slot"], len(placements)), np.concatenate(placements), 0.1, 0.0)
 
     def _align(self, seeds: Array, pairs: Array = NO_PAIRS) -> int:
         """Add the hypotheses that grow from `seeds`. Return how many certain ones are in new places."""

@@ -37,7 +37,9 @@ class Index(NamedTuple):
     @staticmethod
     def empty(vocabulary: Vocabulary) -> Index:
         zeros = np.zeros(vocabulary.leaves.shape[0] * vocabulary.leaves.shape[1], np.int64)
-        return Index(vocabulary, *[zeros] * 4, np.empty((0, LENGTH), np.int8), np.empty(0, ENTRY))
+        return Index(
+            vocabulary, zeros, zeros, zeros, zeros, np.empty((0, LENGTH), np.int8), np.empty(0, ENTRY)
+        )
 
     def added(self, keys: Array, slots: Array, alive: Array) -> Index:
         """A snapshot with more keys. Only the newest snapshot may be added to."""
