@@ -11,7 +11,7 @@ from unittest import mock
 import fit_calibration
 import fitting
 from scipy.special import expit
-from trials import LabelledSet, show
+from trials import LabelledSet, run_cases, show
 
 from objrec_ros import Recognizer, fitted
 from objrec_ros.learning import clustering
@@ -79,15 +79,10 @@ def views(args):
 
 
 def main():
-    cases = {case.__name__: case for case in (seeds, evidence, views)}
     parser = fitting.parser(__doc__)
-    parser.add_argument("cases", nargs="+", choices=cases)
     parser.add_argument("--sets", nargs="+", help="instead of each case's own")
     parser.add_argument("--every", type=int, default=1, help="use every Nth scene")
-    args = parser.parse_args()
-    for name in args.cases:
-        print(f"{name}: {cases[name].__doc__}")
-        cases[name](args)
+    run_cases(parser, seeds, evidence, views)
 
 
 if __name__ == "__main__":

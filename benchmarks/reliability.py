@@ -11,7 +11,7 @@ import fitting
 import numpy as np
 import score
 from matplotlib.figure import Figure
-from trials import LabelledSet, show
+from trials import LabelledSet, run_cases, show
 
 from objrec_ros import Recognizer
 
@@ -77,15 +77,10 @@ def moved(image, rng):
 
 
 def main():
-    cases = {case.__name__: case for case in (diagram, adapt)}
     parser = fitting.parser(__doc__)
-    parser.add_argument("cases", nargs="+", choices=cases)
     parser.add_argument("--every", type=int, default=1, help="use every Nth scene")
     parser.add_argument("--out", type=Path, default=Path(__file__).parents[1] / "docs" / "reliability.png")
-    args = parser.parse_args()
-    for name in args.cases:
-        print(f"{name}: {cases[name].__doc__}")
-        cases[name](args)
+    run_cases(parser, diagram, adapt)
 
 
 if __name__ == "__main__":

@@ -10,7 +10,6 @@ import re
 import subprocess
 import sys
 import tempfile
-import threading
 import time
 from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
@@ -23,7 +22,7 @@ import cv2
 import fitting
 import numpy as np
 from peers import FindObject
-from trials import LabelledSet, show, timed
+from trials import LabelledSet, run_cases, show, timed
 
 from objrec_ros import Recognizer
 from objrec_ros.errors import NothingToLearn
@@ -66,6 +65,7 @@ def library(args):
 def large_library(args, count):
     """The file that holds clutter's objects and `count` more. Only what it lacks is taught."""
     path, posters = args.scratch / f"clutter+{count}.db", sorted(args.data.glob("distractors/*.jpg"))
+    args.scratch.mkdir(parents=True, exist_ok=True)
     with Recognizer(path) as recognizer:
         clutter = LabelledSet(args.data / "clutter")
         if clutter.examples[-1]["name"] not in recognizer.objects:
@@ -140,6 +140,7 @@ def learn(args):
     """One VGA example, written to a file. The case `library` times it in a large library."""
     clutter = LabelledSet(args.data / "clutter", 4 * args.every)
     show("a frame of find-object", {"ms": clutter.search(clutter.teach(FindObject()))["ms"]})
+    args.scratch.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=args.scratch) as folder, Recognizer(Path(folder, "l.db")) as taught:
         scene = clutter.images()[0]
         clutter.teach(taught)
@@ -222,13 +223,11 @@ def start(args):
 
 
 def stages(args):
-    """Mean milliseconds a frame in each stage, without pose."""
-    seconds, running, caller = Counter(), [None], threading.current_thread()
+    """Mean milliseconds a frame in each stage, on one thread and without pose."""
+    seconds, running = Counter(), [None]
 
     def clocked(stage, function):
         def call(*arguments, **options):
-            if threading.current_thread() is not caller:
-                return function(*arguments, **options)
             running.append(stage)
             start = time.perf_counter()
             result = function(*arguments, **options)
@@ -242,7 +241,7 @@ def stages(args):
     rows = {stage: {} for stage in [*STAGES, "all"]}
     for name in ("clutter", "kitchen", "toys"):
         labelled = LabelledSet(args.data / name, args.every)
-        recognizer, images = labelled.teach(Recognizer()), labelled.images()
+        recognizer, images = labelled.teach(Recognizer(threads=1)), labelled.images()
         recognizer.recognize(images[0])
         seconds.clear()
         with ExitStack() as patches:
@@ -262,17 +261,11 @@ def stages(args):
 
 
 def main():
-    cases = {c.__name__: c for c in (library, plain, learn, sizes, instances, patterns, start, stages)}
     parser = fitting.parser(__doc__)
-    parser.add_argument("cases", nargs="+", choices=cases)
     parser.add_argument("--every", type=int, default=4, help="use every Nth scene")
     parser.add_argument("--objects", type=int, default=10_000, help="how many more `library` teaches")
     parser.add_argument("--scratch", type=Path, default=Path("build/benchmarks"), help="keeps the libraries")
-    args = parser.parse_args()
-    args.scratch.mkdir(parents=True, exist_ok=True)
-    for name in args.cases:
-        print(f"{name}: {cases[name].__doc__}")
-        cases[name](args)
+    run_cases(parser, library, plain, learn, sizes, instances, patterns, start, stages)
 
 
 if __name__ == "__main__":

@@ -60,3 +60,13 @@ def show(label, row):
         for key, value in row.items()
     )
     print(f"{label:44}" + "  ".join(cells), flush=True)
+
+
+def run_cases(parser, *cases):
+    """Run the functions that the command line names, each with the parsed arguments."""
+    by_name = {case.__name__: case for case in cases}
+    parser.add_argument("cases", nargs="+", choices=by_name)
+    args = parser.parse_args()
+    for name in args.cases:
+        print(f"{name}: {by_name[name].__doc__}")
+        by_name[name](args)
