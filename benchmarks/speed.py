@@ -10,6 +10,7 @@ import re
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
@@ -223,11 +224,13 @@ def start(args):
 
 
 def stages(args):
-    """Mean milliseconds a frame in each stage, on one thread and without pose."""
-    seconds, running = Counter(), [None]
+    """Mean milliseconds a frame in each stage, on the calling thread and without pose."""
+    seconds, running, caller = Counter(), [None], threading.current_thread()
 
     def clocked(stage, function):
         def call(*arguments, **options):
+            if threading.current_thread() is not caller:
+                return function(*arguments, **options)
             running.append(stage)
             start = time.perf_counter()
             result = function(*arguments, **options)
@@ -241,7 +244,7 @@ def stages(args):
     rows = {stage: {} for stage in [*STAGES, "all"]}
     for name in ("clutter", "kitchen", "toys"):
         labelled = LabelledSet(args.data / name, args.every)
-        recognizer, images = labelled.teach(Recognizer(threads=1)), labelled.images()
+        recognizer, images = labelled.teach(Recognizer()), labelled.images()
         recognizer.recognize(images[0])
         seconds.clear()
         with ExitStack() as patches:

@@ -13,11 +13,11 @@ from objrec_ros.model.milieu import Milieu
 from objrec_ros.search import calibration
 from objrec_ros.search.claims import claim, no_claims, tally
 from objrec_ros.search.hypotheses import Hypotheses
-from objrec_ros.search.records import HINTED
+from objrec_ros.search.records import COLOURS, HINTED
 
 _SAME_PLACE = 0.5  # intersection over union
 # The share of the smaller outline within the larger that makes two hypotheses of an object the same
-# instance: for one view, and for two, which may each match another side of it.
+# instance: for an object of one view, and for one of several, whose sides and depths match apart.
 _PART_OF = (0.7, 0.4)
 _LOYALTY = 1.0  # log odds by which a hint keeps its place: a round object then keeps its turn
 _MOST = 300  # hypotheses weighed
@@ -28,7 +28,6 @@ class Verdict:
     """One hypothesis, weighed."""
 
     index: int
-    slot: int
     name: str
     outline: Array  # (N, 2) float32, convex
     tally: Array
@@ -49,7 +48,6 @@ class Interpretation:
         name = self._found.catalogue.name_of(record["slot"])
         return Verdict(
             index,
-            int(record["slot"]),
             name,
             outline.astype(np.float32),
             self._tallies[index],
@@ -63,7 +61,7 @@ class Interpretation:
         merits = self.alone[likely] + _LOYALTY * (self._found.records["belief"][likely] == HINTED)
         for index in likely[np.argsort(-merits, kind="stable")[:_MOST]].tolist():
             verdict = self.verdict_alone(index)
-            holder = next((other for other in accepted if _same_place(verdict, other)), None)
+            holder = next((other for other in accepted if self._same_place(verdict, other)), None)
             if holder is None:
                 self._reweigh([verdict])
                 if verdict.log_odds >= floor:
@@ -92,6 +90,23 @@ class Interpretation:
             for verdict in contenders:
                 verdict.rivals = [other for other in contenders if other is not verdict]
         return contenders
+
+    def _same_place(self, a: Verdict, b: Verdict) -> bool:
+        of_union, of_smaller = overlap(a.outline, b.outline)
+        if of_union > _SAME_PLACE:
+            return True
+        if a.name != b.name or of_smaller == 0:
+            return False
+        if len(self._found.catalogue.keys_of(a.name)) == 1:
+            return of_smaller > _PART_OF[0]
+        return of_smaller > _PART_OF[1] or self._rests_on(a, b.outline)
+
+    def _rests_on(self, verdict: Verdict, outline: Array) -> bool:
+        """Whether most of its evidence lies inside `outline`, as when a view matches an object's rim."""
+        probes = self._found.probes[slice(*self._found.records["probes"][verdict.index])]
+        probes = probes[(probes["ratio"] > 0) & (probes["kind"] != COLOURS)]
+        points = zip(probes["x"].tolist(), probes["y"].tolist())
+        return sum(cv2.pointPolygonTest(outline, point, False) for point in points) > 0
 
     def _reweigh(self, verdicts: list[Verdict]) -> None:
         tallies, odds = self._weigh(np.array([verdict.index for verdict in verdicts], np.int64))
@@ -129,8 +144,3 @@ def overlap(a: Array, b: Array) -> tuple[float, float]:
         return 0.0, 0.0
     areas = cv2.contourArea(a), cv2.contourArea(b)
     return shared / max(sum(areas) - shared, 1), shared / max(min(areas), 1)
-
-
-def _same_place(a: Verdict, b: Verdict) -> bool:
-    of_union, of_smaller = overlap(a.outline, b.outline)
-    return of_union > _SAME_PLACE or (a.name == b.name and of_smaller > _PART_OF[a.slot != b.slot])
