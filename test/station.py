@@ -7,6 +7,7 @@ import time
 from contextlib import contextmanager, suppress
 
 from diagnostic_msgs.msg import DiagnosticArray
+from rclpy.qos import QoSProfile, ReliabilityPolicy
 from sensor_msgs.msg import Image
 
 import scenes
@@ -71,10 +72,16 @@ class Station:
         assert self.call("learn", name="box", width=WIDTH, capture=capture(BOX)).success
         assert self.call("learn", name="card", capture=capture(CARD)).success
 
-    def plug_in(self, qos=1):
-        """Start the camera, in place of the one before."""
+    def plug_in(self, reliability=ReliabilityPolicy.RELIABLE):
+        """Start the camera, in place of the one before, and let the node match it.
+
+        Until then a frame may arrive on the old subscription, and the next be lost in the change.
+        """
         self.unplug()
-        self.driver = CameraDriver(self.rig.node, self.image_topic, qos)
+        self.driver = CameraDriver(
+            self.rig.node, self.image_topic, QoSProfile(depth=1, reliability=reliability)
+        )
+        wait_for(lambda: [each.qos_profile.reliability for each in self.subscriptions()] == [reliability])
 
     def plug_in_depth(self):
         self.depths = self.rig.node.create_publisher(Image, self.remote.name.replace("objrec", "depth"), 1)
@@ -83,6 +90,9 @@ class Station:
         for publisher in [self.depths, *([self.driver.images, self.driver.infos] if self.driver else [])]:
             self.rig.node.destroy_publisher(publisher)
         self.driver = self.depths = None
+
+    def subscriptions(self):
+        return self.rig.node.get_subscriptions_info_by_topic(self.image_topic)
 
     def result_of(self, header, timeout=PATIENCE):
         return wait_for(lambda: [r for r in self.results[-50:] if r.header.stamp == header.stamp], timeout)[

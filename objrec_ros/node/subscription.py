@@ -39,6 +39,8 @@ class ImageSubscription:
         # Best effort hears every publisher, but loses a whole frame with any one fragment.
         reliable = reliability == "reliable" or (reliability == "auto" and self.offered == {_RELIABLE})
         policy = _RELIABLE if reliable else _BEST_EFFORT
+        if reliability == "auto" and not self.offered:
+            policy = self._reliability  # a camera that restarts loses no frames to subscribing anew
         changed = (topic, policy) != (self.topic, self._reliability)
         self.topic, self._reliability = topic, policy
         if self._subscription is not None and (changed or not wanted):

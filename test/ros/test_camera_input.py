@@ -5,7 +5,7 @@ import array
 import cv2
 import numpy as np
 import pytest
-from rclpy.qos import QoSProfile, ReliabilityPolicy
+from rclpy.qos import ReliabilityPolicy
 from sensor_msgs.msg import CameraInfo, CompressedImage, Image
 from tf2_msgs.msg import TFMessage
 from vision_msgs.msg import Detection3DArray
@@ -15,14 +15,9 @@ from objrec_ros.geometry.camera import Camera
 from objrec_ros.node.rig import image_message, info_message, wait_for
 from station import CARD_SCENE, EMPTY, POSE, SCENE, at, has_box, names, scene, unposed
 
-BEST_EFFORT = QoSProfile(depth=1, reliability=ReliabilityPolicy.BEST_EFFORT)
+BEST_EFFORT, RELIABLE = ReliabilityPolicy.BEST_EFFORT, ReliabilityPolicy.RELIABLE
 DEPTH = scenes.plane_depth(POSE)
 card_is_placed = at(POSE, "card", metres=0.015, degrees=4)
-
-
-def subscribes_with(station, reliability):
-    subscriptions = station.rig.node.get_subscriptions_info_by_topic
-    wait_for(lambda: [each.qos_profile.reliability for each in subscriptions("/image")] == [reliability])
 
 
 def with_info(station, info, image=SCENE):
@@ -47,17 +42,23 @@ def publisher(station):
 
 
 def test_the_subscription_follows_a_camera_that_comes_back_with_another_reliability(station):
-    for qos in (BEST_EFFORT, QoSProfile(depth=1), BEST_EFFORT):
-        station.plug_in(qos)
-        subscribes_with(station, qos.reliability)
+    for reliability in (BEST_EFFORT, RELIABLE, BEST_EFFORT):
+        station.plug_in(reliability)
         station.show(SCENE, at(POSE))
         [output] = station.rig.node.get_publishers_info_by_topic("/objrec/detections")
-        assert output.qos_profile.reliability == ReliabilityPolicy.RELIABLE
+        assert output.qos_profile.reliability == RELIABLE
+
+
+def test_a_camera_that_restarts_finds_the_same_subscription(station):
+    [before] = station.subscriptions()
+    station.unplug()
+    station.says("camera", "Nothing publishes it")
+    station.plug_in()
+    assert [each.endpoint_gid for each in station.subscriptions()] == [before.endpoint_gid]
 
 
 def test_every_five_megapixel_frame_arrives_when_reliable(station):
     station.set(reliability="reliable")
-    subscribes_with(station, ReliabilityPolicy.RELIABLE)
     station.show(SCENE)
     camera = scenes.CAMERA.resized((2592, 1944))
     message = image_message(cv2.resize(SCENE[..., ::-1], camera.size))

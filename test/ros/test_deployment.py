@@ -15,7 +15,7 @@ import yaml
 from ament_index_python import get_package_share_path
 from rcl_interfaces.srv import GetParameters
 from rclpy.parameter import parameter_value_to_python
-from rclpy.qos import QoSProfile, ReliabilityPolicy
+from rclpy.qos import ReliabilityPolicy
 from rosgraph_msgs.msg import Clock
 from sensor_msgs.msg import CameraInfo, CompressedImage
 from tf2_msgs.msg import TFMessage
@@ -27,7 +27,6 @@ from objrec_ros.node.subscription import LATCHED
 from station import EMPTY, POSE, SCENE, Station, at, unposed
 
 SHARE = get_package_share_path("objrec_ros")
-BEST_EFFORT = QoSProfile(depth=1, reliability=ReliabilityPolicy.BEST_EFFORT)
 
 
 def launch(rig, **given):
@@ -108,7 +107,7 @@ def test_a_node_without_images_explains_itself_and_its_calls_end(rig):
     compressed = rig.node.create_publisher(CompressedImage, "/dark/image/compressed", 1)
     station.says("camera", "image_transport to compressed")
     rig.node.destroy_publisher(compressed)
-    station.plug_in(BEST_EFFORT)
+    station.plug_in(ReliabilityPolicy.BEST_EFFORT)
     station.says("camera", "Large frames.*reliability")
     station.set(reliability="reliable")
     station.says("camera", "QoS is best effort")
