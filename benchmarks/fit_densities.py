@@ -11,12 +11,13 @@ import fitting
 import numpy as np
 
 from objrec_ros import Recognizer
-from objrec_ros.features.descriptors import describe
+from objrec_ros.features.descriptors import NORM, describe
 from objrec_ros.features.frame import Frame
 from objrec_ros.features.groupings import describe_nodes
 from objrec_ros.model.keys import FIXED_POINT
-from objrec_ros.search.pairs import distances_of
 from objrec_ros.search.records import KINDS
+
+SOUGHT = 200  # objects of each library
 
 
 def labelled_pairs(examples, backgrounds, kind, features_of, max_tilt):
@@ -26,12 +27,12 @@ def labelled_pairs(examples, backgrounds, kind, features_of, max_tilt):
         recognizer.learn(str(i), picture, mask=mask)
     catalogue = recognizer.catalogue
     index = catalogue.indexes[KINDS.index(kind)]
-    for i, (_, picture, mask) in enumerate(examples):
+    for i, (_, picture, mask) in enumerate(examples[:SOUGHT]):
         image, placement = fitting.composite(picture, mask, backgrounds[i % len(backgrounds)], rng, max_tilt)
         [key] = catalogue.keys_of(str(i))
         placement = placement @ catalogue.view(key).members[0].from_view
         features = features_of(Frame(image, recognizer.workers))
-        rows, squared = index.nearest(features.descriptors, catalogue.alive)
+        rows, distances = index.nearest(features.descriptors, catalogue.alive, 2 * NORM)
         entries, seen = index.entries[rows], features.frames[:, None]
         taught = entries["frame"] / FIXED_POINT
         place = taught[..., :2] @ placement[:2, :2].T + placement[:2, 2]
@@ -39,7 +40,6 @@ def labelled_pairs(examples, backgrounds, kind, features_of, max_tilt):
         true = entries["slot"] == catalogue.slot_of(key)
         true &= np.linalg.norm(place - seen[..., :2], axis=2) < 2 + 0.3 * size
         true &= np.linalg.norm(vector - seen[..., 2:], axis=2) < 0.4 * size
-        distances = distances_of(squared)
         terms = np.stack(np.broadcast_arrays(distances, distances[:, -1:], 1.0), 2)
         yield terms[rows >= 0], true[rows >= 0]
 
@@ -52,18 +52,20 @@ def groupings_of(frame):
 
 def fit_ratio(pairs):
     terms, true = (np.concatenate(column) for column in zip(*pairs))
+    farthest = np.quantile(terms[:, 1], 0.75)
+    terms[:, 1] = np.minimum(terms[:, 1], farthest)
     weights = fitting.fit_logistic(terms, true, offset=np.log(true.mean() / (1 - true.mean())))
     print(f"{len(true)} pairs, {true.sum()} true")
-    return dict(zip(("distance", "background", "constant"), weights))
+    return dict(zip(("distance", "background", "constant"), weights), farthest=farthest)
 
 
 def main():
     data = fitting.parser(__doc__).parse_args().data
     backgrounds = [cv2.imread(str(path)) for path in sorted(data.glob("milieu/*.jpg"))]
-    posters = [cv2.imread(str(path)) for path in sorted(data.glob("distractors/*.jpg"))[:120]]
+    posters = [cv2.imread(str(path)) for path in sorted(data.glob("distractors/*.jpg"))]
     textured = [("", poster, np.full(poster.shape[:2], 255, np.uint8)) for poster in posters]
     keypoints = labelled_pairs(textured, backgrounds, "keypoints", lambda f: describe(f.space, f.blobs), 60)
-    groupings = labelled_pairs(fitting.plain_examples(data)[::3], backgrounds, "groupings", groupings_of, 30)
+    groupings = labelled_pairs(fitting.plain_examples(data), backgrounds, "groupings", groupings_of, 30)
     fitting.save_numbers("densities", {"keypoints": fit_ratio(keypoints), "groupings": fit_ratio(groupings)})
 
 

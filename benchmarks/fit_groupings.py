@@ -11,14 +11,13 @@ import fitting
 import numpy as np
 from scipy.spatial import cKDTree
 
+from objrec_ros.features.descriptors import project
 from objrec_ros.features.frame import Frame
 from objrec_ros.features.groupings import measure_nodes
 from objrec_ros.learning.teaching import make_example
 from objrec_ros.model.canvas import draw_canvas, own_coordinates
 from objrec_ros.model.keys import GRAPH_RESOLUTIONS, own_nodes
 from objrec_ros.workers import CALLER
-
-NOISE = 7.0  # standard deviation of one byte of the difference between two sightings
 
 
 def sightings(picture, mask, background, rng):
@@ -51,8 +50,8 @@ def main():
         sightings(*example[1:], backgrounds[i % len(backgrounds)], rng) for i, example in enumerate(examples)
     ]
     measures, differences = (np.concatenate(column) for column in zip(*found))
-    fit = fitting.fit_projection(measures, differences, NOISE)
-    fitting.save_tables("groupings", **fit, **fitting.fit_vocabulary(measures, **fit, branches=48, leaves=48))
+    fit = fitting.fit_projection(measures, differences)
+    fitting.save_tables("groupings", **fit, **fitting.fit_vocabulary(project(measures, fit), words=64))
     print(f"{len(measures)} nodes, {len(differences)} seen twice")
 
 

@@ -9,11 +9,9 @@ import fitting
 import numpy as np
 from scipy.spatial import cKDTree
 
-from objrec_ros.features.descriptors import orient_and_pool
+from objrec_ros.features.descriptors import orient_and_pool, project
 from objrec_ros.features.frame import Frame
 from objrec_ros.workers import Workers
-
-NOISE = 8.0  # standard deviation of one byte of the difference between two sightings
 
 
 def sightings(picture, rng, workers):
@@ -36,10 +34,8 @@ def main():
     rng, workers = np.random.default_rng(0), Workers()
     found = [sightings(picture, rng, workers) for picture in fitting.unlabelled_pictures(data, 600)]
     histograms, differences = (np.concatenate(column) for column in zip(*found, strict=True))
-    fit = fitting.fit_projection(histograms, differences, NOISE)
-    fitting.save_tables(
-        "keypoints", **fit, **fitting.fit_vocabulary(histograms, **fit, branches=96, leaves=96)
-    )
+    fit = fitting.fit_projection(histograms, differences)
+    fitting.save_tables("keypoints", **fit, **fitting.fit_vocabulary(project(histograms, fit), words=256))
     print(f"{len(histograms)} keypoints, {len(differences)} seen twice")
 
 

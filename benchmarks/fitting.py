@@ -13,6 +13,7 @@ from scipy.special import expit
 
 from objrec_ros import fitted
 from objrec_ros.features.descriptors import LENGTH, to_bytes
+from objrec_ros.features.vocabulary import Vocabulary
 
 
 def parser(description):
@@ -76,22 +77,32 @@ def composite(picture, mask, background, rng, max_tilt, size=240):
     return np.uint8(alpha * seen + (1 - alpha) * background), np.vstack([warp, [0, 0, 1]]) @ place
 
 
-def fit_projection(values, differences, noise):
+def fit_projection(values, differences):
     """Whiten the differences between two sightings of a feature; keep the directions that then vary most."""
     scale = values.std(0) + 1e-3
     within = np.cov((differences / scale).T)
     within += 0.15 * np.trace(within) / len(within) * np.eye(len(within))
     directions = eigh(np.cov((values / scale).T), within)[1][:, -LENGTH:]
-    projection = np.ascontiguousarray(noise * directions / scale[:, None], np.float32)
+    projection = np.ascontiguousarray(directions / scale[:, None], np.float32)
     return {"projection": projection, "centre": values.mean(0) @ projection}
 
 
-def fit_vocabulary(values, projection, centre, branches, leaves):
-    """Two levels of k-means."""
-    points = to_bytes(values @ projection - centre).astype(np.float32)
-    top, branch = kmeans2(points, branches, 15, minit="points", seed=0)
-    below = [kmeans2(points[branch == b], leaves, 8, minit="points", seed=0)[0] for b in range(branches)]
-    return {"branches": to_bytes(top), "leaves": to_bytes(np.array(below))}
+def fit_vocabulary(descriptors, words):
+    """K-means for the branches and for what they leave; then each of the two in turn, given the other."""
+    points = descriptors.astype(np.float32)
+    branches, branch = kmeans2(points, words, 10, minit="points", seed=0)
+    leaves, _ = kmeans2(points - branches[branch], words, 10, minit="points", seed=0)
+    for _ in range(20):
+        cells = Vocabulary.of(to_bytes(branches), to_bytes(leaves)).nearest_cells(descriptors, 1)
+        branch, leaf = np.divmod(cells[:, 0], words)
+        branches = means(points - leaves[leaf], branch, words)
+        leaves = means(points - branches[branch], leaf, words)
+    return {"branches": to_bytes(branches), "leaves": to_bytes(leaves)}
+
+
+def means(points, labels, count):
+    sums = np.column_stack([np.bincount(labels, column, count) for column in points.T])
+    return sums / np.bincount(labels, minlength=count).clip(1)[:, None]
 
 
 def fit_logistic(terms, right, offset=0.0, weights=1.0, ridge=1e-3):

@@ -1,8 +1,9 @@
-"""Orient blobs and describe them: RootSIFT from a sampled patch, projected to 32 bytes."""
+"""Orient blobs and describe them: RootSIFT from a sampled patch, projected to 48 bytes."""
 
 from __future__ import annotations
 
 import math
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,7 +13,8 @@ from objrec_ros.arrays import Array, f4, f8, i8, u1
 from objrec_ros.features.scale_space import ScaleSpace, sample_grid
 from objrec_ros.kernel import kernel
 
-LENGTH = 32  # bytes in a descriptor
+LENGTH = 48  # bytes in a descriptor
+NORM = 100.0  # of every descriptor
 HISTOGRAM = 128  # 4 × 4 cells of 8 directions
 _SIDE, _STRIDE = 14, 16  # gradients across the patch; its samples have a rim of one more
 _GRADIENTS = _SIDE * _STRIDE
@@ -71,9 +73,13 @@ def describe(space: ScaleSpace, blobs: Array) -> Features:
     """Keypoints for rows of x, y, sigma and contrast."""
     frames, histograms = orient_and_pool(space, blobs)
     fit = fitted.tables("keypoints")
-    return Features(
-        frames, to_bytes(histograms @ fit["projection"] - fit["centre"]), np.zeros(len(frames), np.uint64)
-    )
+    return Features(frames, project(histograms, fit), np.zeros(len(frames), np.uint64))
+
+
+def project(measures: Array, fit: Mapping[str, Array]) -> Array:
+    """Descriptors, all of one length: or those near the mean, which say little, would be near to all."""
+    values = measures @ fit["projection"] - fit["centre"]
+    return to_bytes(values * (NORM / np.sqrt(np.einsum("ij,ij->i", values, values) + 1e-6))[:, None])
 
 
 def to_bytes(values: Array) -> Array:

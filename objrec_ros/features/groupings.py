@@ -8,7 +8,7 @@ from objrec_ros import fitted
 from objrec_ros.arrays import Array, Bytes
 from objrec_ros.features.colour import colours_at
 from objrec_ros.features.contours import link_contours
-from objrec_ros.features.descriptors import Features, pool_round, to_bytes
+from objrec_ros.features.descriptors import Features, pool_round, project
 from objrec_ros.features.edges import Edges
 from objrec_ros.features.graph import TYPES, group
 from objrec_ros.features.scale_space import ScaleSpace
@@ -43,6 +43,5 @@ def measure_nodes(nodes: Array, space: ScaleSpace, picture: Bytes) -> tuple[Arra
 
 def describe_nodes(nodes: Array, space: ScaleSpace, picture: Bytes) -> Features:
     frames, measures = measure_nodes(nodes, space, picture)
-    fit = fitted.tables("groupings")
     parts = np.bitwise_or.reduce(np.uint64(1) << (nodes["parts"] % 64).astype(np.uint64), axis=1)
-    return Features(frames, to_bytes(measures @ fit["projection"] - fit["centre"]), parts)
+    return Features(frames, project(measures, fitted.tables("groupings")), parts)

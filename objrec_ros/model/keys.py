@@ -38,7 +38,7 @@ def make_keys(features: Features, to_view: Floats, kind: str) -> Array:
     keys = np.empty(len(frames), KEY)
     placed = np.hstack([transform(to_view, frames[:, :2]), axes.reshape(-1, 4)])
     keys["frame"] = np.rint(placed * FIXED_POINT).clip(-32767, 32767)
-    keys["descriptor"], keys["cell"] = descriptors, vocabulary(kind).cells_of(descriptors)
+    keys["descriptor"], keys["cell"] = descriptors, vocabulary(kind).nearest_cells(descriptors, 1)[:, 0]
     return keys
 
 

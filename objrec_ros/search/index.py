@@ -12,15 +12,18 @@ import numpy as np
 
 from objrec_ros.arrays import Array, i8
 from objrec_ros.features.descriptors import LENGTH
-from objrec_ros.features.vocabulary import BLOCK, FAR, Vocabulary, next_cell, open_branches, squared_distances
+from objrec_ros.features.distance import prefetch, squared_distance
+from objrec_ros.features.vocabulary import Vocabulary
 from objrec_ros.kernel import kernel
 
 NEIGHBOURS = 8
-_MAX_CELLS = 16  # read per query
-_ENOUGH = 320  # entries read per query, after which no further cell is opened
+_CELLS_READ = 24  # per query, at most
+_ENOUGH = 2000  # entries read per query, after which no further cell is opened
+_LEAD = 192  # entries between the one that is read and the one that is fetched meanwhile
 
 # A view's slot in the catalogue, and the `frame` of one of its keys.
 ENTRY = np.dtype([("slot", "i4"), ("frame", "i2", 6)])
+_SPAN = np.dtype([("query", "i8"), ("first", "i8"), ("end", "i8"), ("all_alive", "i8")])  # rows to read
 
 
 class Index(NamedTuple):
@@ -36,7 +39,7 @@ class Index(NamedTuple):
 
     @staticmethod
     def empty(vocabulary: Vocabulary) -> Index:
-        zeros = np.zeros(vocabulary.leaves.shape[0] * vocabulary.leaves.shape[1], np.int64)
+        zeros = np.zeros(vocabulary.overlaps.size, np.int64)
         return Index(
             vocabulary, zeros, zeros, zeros, zeros, np.empty((0, LENGTH), np.int8), np.empty(0, ENTRY)
         )
@@ -45,7 +48,7 @@ class Index(NamedTuple):
         """A snapshot with more keys. Only the newest snapshot may be added to."""
         more = np.bincount(keys["cell"], minlength=len(self.filled))
         living, full = self.living + more, self.filled + more > self.room
-        roomy = living + living // 4 + 4
+        roomy = living + living // 4 + 2 * (living > 0)
         end = (self.start + self.room).max()
         stored, listed = self.descriptors, self.entries
         if end + roomy[full].sum() > len(listed):  # repack; ever more rarely, as room is a share of size
@@ -61,35 +64,50 @@ class Index(NamedTuple):
         """A snapshot without the entries in `cells`, whose slots are no longer alive."""
         return self._replace(living=self.living - np.bincount(cells, minlength=len(self.living)))
 
-    def nearest(self, queries: Array, alive: Array) -> tuple[Array, Array]:
-        """(N, NEIGHBOURS) rows and squared distances, nearest first; row -1 where there are too few."""
+    def nearest(self, queries: Array, alive: Array, within: float) -> tuple[Array, Array]:
+        """(N, NEIGHBOURS) rows and distances, nearest first; -1 and `within` where too few are that near."""
         rows = np.full((len(queries), NEIGHBOURS), -1, np.int64)
-        distances = np.full(rows.shape, FAR, np.int32)
-        _nearest(self, queries, alive, np.empty((3, BLOCK), np.int32), rows, distances)
-        return rows, distances
+        squared = np.full(rows.shape, within**2, np.int32)
+        spans = np.empty(len(queries) * _CELLS_READ, _SPAN)
+        count = _list_spans(self, self.vocabulary.nearest_cells(queries, _CELLS_READ), spans)
+        if count:
+            _nearest(self, queries, alive, spans[:count], rows, squared)
+        return rows, np.sqrt(squared, dtype=np.float32)
 
 
 @kernel
-def _nearest(index: Index, queries: Array, alive: Array, work: Array, rows: Array, distances: Array) -> None:
-    for n in range(len(queries)):
-        open_branches(index.vocabulary, queries[n], work)
-        best, best_rows, read = distances[n], rows[n], 0
-        for _ in range(_MAX_CELLS):
-            cell = next_cell(index.vocabulary, work)
-            end = index.start[cell] + index.filled[cell]
-            for first in range(index.start[cell], end, BLOCK):
-                block = work[2, : min(BLOCK, end - first)]
-                squared_distances(queries[n], index.descriptors[first : first + len(block)], block)
-                for i in range(len(block)):
-                    if block[i] < best[NEIGHBOURS - 1] and alive[index.entries[first + i].slot]:
-                        k = NEIGHBOURS - 1
-                        while k > 0 and best[k - 1] > block[i]:
-                            best[k], best_rows[k] = best[k - 1], best_rows[k - 1]
-                            k -= 1
-                        best[k], best_rows[k] = block[i], first + i
-            read += index.living[cell]
-            if read >= _ENOUGH:
-                break
+def _list_spans(index: Index, cells: Array, spans: Array) -> int:
+    count = 0
+    for n in range(len(cells)):
+        read = 0
+        for cell in cells[n]:
+            span, living = spans[count], index.living[cell]
+            span.query, span.first, span.end = n, index.start[cell], index.start[cell] + index.filled[cell]
+            span.all_alive = living == index.filled[cell]
+            count += (living > 0) & (read < _ENOUGH)
+            read += living
+    return count
+
+
+@kernel
+def _nearest(index: Index, queries: Array, alive: Array, spans: Array, rows: Array, squared: Array) -> None:
+    """Waiting for memory is most of the work, so a second cursor runs ahead and has it fetched."""
+    later, ahead, lead = 0, spans[0].first, 0
+    for span in spans:
+        query, best, best_rows = queries[span.query], squared[span.query], rows[span.query]
+        for row in range(span.first, span.end):
+            while lead < _LEAD and later < len(spans) - 1:
+                prefetch(index.descriptors, ahead)
+                ahead, lead = ahead + 1, lead + 1
+                if ahead == spans[later].end:
+                    later, ahead = later + 1, spans[later + 1].first
+            distance, lead = squared_distance(query, index.descriptors, row), lead - 1
+            if distance < best[NEIGHBOURS - 1] and (span.all_alive or alive[index.entries[row].slot]):
+                k = NEIGHBOURS - 1
+                while k > 0 and best[k - 1] > distance:
+                    best[k], best_rows[k] = best[k - 1], best_rows[k - 1]
+                    k -= 1
+                best[k], best_rows[k] = distance, row
 
 
 @kernel

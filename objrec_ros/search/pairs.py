@@ -15,8 +15,8 @@ from objrec_ros.search.index import NEIGHBOURS, Index
 from objrec_ros.search.records import KINDS, PAIR, Record
 
 OWN_PLACE = (1.0, 0.3)  # by kind, in its sizes: features nearer than this are in the same place
-_FARTHEST = 130.0  # descriptor distance that stands for "no further neighbour"
-_LOWEST_RATING = -1.0
+_LOWEST_RATING = 0.0
+_TRUST = 0.22  # of a rating's odds, in a vote: or many poor pairs would outvote a few good ones
 _SMALLEST, _LARGEST = 11.0, 2000.0  # pixels per unit
 _TURN_BINS, _SCALE_BIN, _PLACE_BIN = 8, math.log(1.8), 0.9  # the last in units
 _SCALE_BINS = 16
@@ -26,18 +26,12 @@ _TABLE_BITS = 18
 
 def find_pairs(features: Features, kind: int, index: Index, alive: Array) -> Array:
     """PAIR records of each feature with its nearest neighbours. No ratio test: all that look alike stay."""
-    rows, squared = index.nearest(features.descriptors, alive)
     fit = fitted.numbers("densities")[KINDS[kind]]
-    distances = distances_of(squared)
+    rows, distances = index.nearest(features.descriptors, alive, fit["farthest"])
+    # The last neighbour tells how crowded the background is there.
     ratings = fit["distance"] * distances + (fit["background"] * distances[:, -1:] + fit["constant"])
     pairs = np.empty(rows.size, PAIR)
     return pairs[: _make_pairs(features, rows, ratings, index.entries, kind, pairs)]
-
-
-def distances_of(squared: Array) -> Array:
-    """(N, NEIGHBOURS) distances. The last of each row tells how crowded the background is there."""
-    distances: Array = np.minimum(np.sqrt(squared, dtype=np.float32), _FARTHEST)
-    return distances
 
 
 def believe(pairs: Array, image_area: int) -> Array:
@@ -115,7 +109,7 @@ def _vote(pairs: Array, ranks: Array, image_area: float, totals: Array, cells: A
         turn = int(math.atan2(m[3] - m[1], m[0] + m[4]) / math.tau * _TURN_BINS + _TURN_BINS)
         area = min(4 * _PLACE_BIN**2 * (m[0] * m[4] - m[1] * m[3]) / image_area + 0.05, 1.0)
         by_chance = (totals[ranks[pair.slot], scale] + 3) * area * 4 / _TURN_BINS
-        vote = f4(math.log(1 + math.exp(pair.rating) / by_chance))
+        vote = f4(math.log(1 + _TRUST * math.exp(pair.rating) / by_chance))
         for i in range(2):
             per_pixel = _PLACES_PER_PIXEL[scale + i]
             x, y = math.floor(m[2] * per_pixel), math.floor(m[5] * per_pixel)
