@@ -34,8 +34,12 @@ ROUTES = {
         "outline missed",
         "edges missed",
         "edges found",
+        "rarity",
+        "pattern",
+        "examples",
     ],
 }
+CONTEST = ["odds", "patches", "keypoints paired", "colour mean", "tint", "outline"]
 FLOOR = -7.0
 EMPTY_WEIGHT = 4.0  # a robot mostly looks at frames that hold none of its objects
 
@@ -79,18 +83,28 @@ def judged(scene, hypotheses):
 
 
 def contests(scene, hypotheses):
-    """Yield the right contender's terms less those of each wrong one, for places with rivals."""
+    """Yield, for each place with rivals, every contender's terms less those of the right one."""
     interpretation = Interpretation(hypotheses, Milieu())
-    for place in interpretation.places(-5.0):
+    places = [place for place in interpretation.places(-5.0) if place.log_odds > -1]
+    if scene["top"]:  # its one label has no place, and is for the nearest object
+        places = sorted(places, key=lambda place: cv2.contourArea(place.outline))[-1:]
+    for place in places:
         right = [is_right(v, scene) for v in (place, *place.rivals)]
-        if place.log_odds > -1 and place.rivals and sum(right) == 1:
-            terms = np.column_stack(list(interpretation.contest(place).values()))
-            yield from terms[right] - terms[np.logical_not(right)]
+        if place.rivals and sum(right) == 1:
+            terms = interpretation.contest(place)
+            columns = np.column_stack([terms[name] for name in CONTEST])
+            yield columns - columns[right]
 
 
 def fit_contest(scenes):
-    leads = np.array([lead for found in scenes for lead in contests(*found)])
-    return dict(zip(["odds", "colour mean", "outline"], fitting.fit_logistic(leads, 1.0, ridge=1.0)))
+    """The weights under which the right contenders get the greatest shares, with a weak ridge."""
+    leads = [lead for found in scenes for lead in contests(*found)]
+    scale = np.vstack(leads).std(0)
+
+    def loss(weights):
+        return sum(np.logaddexp.reduce(lead @ (weights / scale)) for lead in leads) + 0.1 * weights @ weights
+
+    return dict(zip(CONTEST, minimize(loss, np.zeros(len(CONTEST))).x / scale))
 
 
 def fit(samples, routes=ROUTES):

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import math
+from typing import Any
+
 import numpy as np
 
 from objrec_ros.arrays import Array, Bytes, Floats, f4
@@ -9,15 +12,16 @@ from objrec_ros.kernel import kernel
 
 _DARK = 12  # grey levels added to each channel, so that noise in the dark is no colour
 _VEIL = 0.3  # and this share of brightness: cameras differ most in the weakest channel of a strong colour
+_FIVE = ((0, 0), (-1, -1), (1, -1), (-1, 1), (1, 1))
+_PATCH = 1.5 * (np.indices((5, 5)).reshape(2, -1).T - 2)
 
 
 @kernel
-def colour_at(picture: Array, x: float, y: float, reach: float) -> tuple[float, float, float]:
-    """Brightness, redness and blueness: the mean of five pixels of an (H, W, 1 or 3) picture."""
+def _mean_at(picture: Array, x: float, y: float, step: float, offsets: Any) -> tuple[float, float, float]:
     height, width, channels = picture.shape
-    blue = green = red = 5 * _DARK
-    for dx, dy in ((0, 0), (-1, -1), (1, -1), (-1, 1), (1, 1)):
-        column, row = clamped(x + dx * reach + 0.5, width), clamped(y + dy * reach + 0.5, height)
+    blue = green = red = len(offsets) * _DARK
+    for dx, dy in offsets:
+        column, row = clamped(x + dx * step + 0.5, width), clamped(y + dy * step + 0.5, height)
         blue += picture[row, column, 0]
         green += picture[row, column, channels // 2]
         red += picture[row, column, channels - 1]
@@ -26,6 +30,24 @@ def colour_at(picture: Array, x: float, y: float, reach: float) -> tuple[float, 
     veil = f4(_VEIL) * brightness
     base = f4(green) + veil
     return np.log(brightness), np.log((f4(red) + veil) / base), np.log((f4(blue) + veil) / base)
+
+
+@kernel
+def colour_at(picture: Array, x: float, y: float, reach: float) -> tuple[float, float, float]:
+    """Brightness, redness and blueness: the mean of five pixels of an (H, W, 1 or 3) picture."""
+    return _mean_at(picture, x, y, reach, _FIVE)
+
+
+@kernel
+def tint_at(picture: Array, x: float, y: float, cell: float) -> tuple[float, float]:
+    """Redness and blueness of a whole patch, whose own pixels are `cell` wide."""
+    return _mean_at(picture, x, y, cell, _PATCH)[1:]
+
+
+@kernel
+def strictness_of(redness: float, blueness: float) -> float:
+    """How strictly a hue is judged: cameras differ most on strong colours."""
+    return 1 / (1 + 1.6 * math.hypot(redness, blueness))
 
 
 @kernel

@@ -8,6 +8,7 @@ import cv2
 import numpy as np
 
 from objrec_ros.arrays import Array, Bytes
+from objrec_ros.features.colour import colours_at, is_coloured
 from objrec_ros.features.edges import Edges, find_edges, lifted_pyramid
 from objrec_ros.features.groupings import graph_of
 from objrec_ros.features.keypoints import find_blobs, strongest
@@ -18,6 +19,7 @@ from objrec_ros.workers import Workers
 _VGA_BLOBS = 1200  # kept in a 640 × 480 image; the number follows the length of the sides
 _SEGMENTS_PER_PIXEL = 0.8  # of the side of a level
 _TILES = 7  # across the image
+_GRID = (np.indices((16, 16)).reshape(2, -1).T + 0.5) / 16
 
 
 def to_grey(image: Bytes) -> Bytes:
@@ -52,6 +54,16 @@ class Frame:
         side = np.sqrt(self.picture.shape[0] * self.picture.shape[1])
         count = round(_VGA_BLOBS * side / np.sqrt(640 * 480))
         return strongest(find_blobs(self.space, self.workers), count, float(side) / _TILES)
+
+    @cached_property
+    def palette(self) -> Array:
+        """(5, N) float32: the three channels of a colour, then x and y, on a grid over the picture."""
+        points = _GRID * self.picture.shape[1::-1]
+        return np.vstack([colours_at(self.picture, points, 2).T, points.T]).astype(np.float32, order="C")
+
+    @cached_property
+    def coloured(self) -> bool:
+        return is_coloured(self.palette[:3].T)
 
     def nodes(self, level: int) -> Array:
         """The image graph's NODE records at one level of `edges`."""

@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from objrec_ros.arrays import Array, Floats
-from objrec_ros.features.colour import colours_at
+from objrec_ros.features.colour import colours_at, strictness_of, tint_at, with_channels
 from objrec_ros.features.contours import link_contours
 from objrec_ros.features.edges import find_edges, lifted_pyramid
 from objrec_ros.features.frame import to_grey
@@ -116,7 +116,9 @@ def _patches(canvas: Canvas, layer: int) -> tuple[Array, Array]:
     pixels -= pixels.mean(1, keepdims=True)
     length = np.linalg.norm(pixels, axis=1)
     roughness = corner[kept] * side / length
-    features = _features(small, np.c_[x, y][kept] - 0.5, layer, roughness, corner[kept])
+    points, picture = np.c_[x, y][kept] - 0.5, with_channels(small.picture)
+    tints = np.reshape([tint_at(picture, *point, 1.0) for point in points.tolist()], (-1, 2))
+    features = _features(small, points, layer, roughness, corner[kept], *tints.T)
     return features, np.rint(255 * pixels / length[:, None]).clip(-127, 127).astype(np.int8)
 
 
@@ -165,5 +167,5 @@ def _colour_samples(canvas: Canvas) -> Array:
     # Parts of an unusual hue are sampled more densely: they tell look-alikes apart.
     unusual = np.abs(near[even, 1:] - near[:, 1:].sum(0) / max(len(near), 1)).sum(1)
     chosen = even[spread_out(points[even], LAYER_SIZES[COLOUR_LAYER], 1 + np.minimum(2 * unusual, 1.5))]
-    strictness = 1 / (1 + 1.6 * np.hypot(*near[chosen, 1:].T))  # cameras differ most on strong colours
+    strictness = np.array([strictness_of(*hue) for hue in near[chosen, 1:]])
     return _features(canvas, points[chosen], COLOUR_LAYER, *near[chosen].T, strictness)

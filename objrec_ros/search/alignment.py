@@ -19,6 +19,7 @@ from objrec_ros.search.probing import (
     edge_level,
     finest_layer,
     fit_patches,
+    judge_colouring,
     probe_colour_layer,
     probe_edge_layer,
     probe_patch_layer,
@@ -71,7 +72,7 @@ def _align_all(
     f, count, first = work[0][0], 0, 0
     for seed in seeds:
         hypothesis = hypotheses[count]
-        used = _align(seed, pairs, stock, scene, keep_all, work, hypothesis.placement[:], probes[first:])
+        used = _align(seed, pairs, stock, scene, keep_all, work, hypothesis, probes[first:])
         if used and (keep_all or _plausible(f, stock.views[seed.row])):
             write_placement(f, hypothesis.placement[:])
             hypothesis.slot, hypothesis.row, hypothesis.belief = seed.slot, seed.row, seed.belief
@@ -88,11 +89,12 @@ def _align(
     scene: Scene,
     keep_all: bool,
     work: tuple[Array, ...],
-    placement: Array,
+    hypothesis: Record,
     probes: Array,
 ) -> int:
     """Count the probes; 0 for a seed that was dropped as soon as it could not win."""
     f, queue, window, colouring, view = work[0][0], work[1][0], work[2][0], work[3][0], stock.views[seed.row]
+    placement = hypothesis.placement[:]
     used, credit, anchor = _begin(f, seed, pairs, queue, probes)
     grown = credit >= 0 and _grow(f, view, stock, scene, anchor, credit, window, placement, probes[used:])
     doubted = not (grown or keep_all or seed.belief == HINTED)
@@ -115,6 +117,7 @@ def _align(
     count, colour = probe_colour_layer(f, view, stock, scene, colouring, probes[used:])
     if doubted and colour < _WRONG_COLOUR[1]:
         return 0
+    judge_colouring(f, view, stock, scene, colouring, probes[:used], probes[used : used + count], hypothesis)
     used += count
     return used + (probe_edge_layer(f, view, stock, scene, colouring, probes[used:]) if view.plain else 0)
 

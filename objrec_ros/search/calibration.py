@@ -11,7 +11,7 @@ import numpy as np
 from objrec_ros import fitted
 from objrec_ros.arrays import Array
 from objrec_ros.search.claims import AGAINST, FINDS, FOR, LOOKS, MISFIT
-from objrec_ros.search.records import COLOURS, EDGES, KINDS, OUTLINE
+from objrec_ros.search.records import COLOURS, DETAIL, EDGES, KEYPOINTS, KINDS, OUTLINE, PATCHES
 
 Terms = dict[str, Array]
 
@@ -20,22 +20,28 @@ _CERTAIN = 4.0  # log odds
 _SIZE_SPREAD = 0.35  # of the logarithm of a plain object's size, round the taught one
 
 
-def terms_of(tallies: Array, sizes: Array, zoom: float, views: Array) -> Terms:
+def terms_of(tallies: Array, hypotheses: Array, zoom: float, views: Array) -> Terms:
     """What the routes weigh, for N hypotheses with their tallies and their shelved views.
 
-    `sizes` are pixels per unit in the frame, each of which is `zoom` pixels of the camera.
+    One pixel of the frame is `zoom` pixels of the camera.
     """
     support, looks = tallies[..., FOR].T, np.maximum(tallies[..., LOOKS].T, 1)
     net, misfit = (support + tallies[..., AGAINST].T) / (looks + 4), tallies[..., MISFIT].T / (looks + 2)
-    colours, sizes_seen = np.tanh(net[COLOURS]), sizes * zoom
+    colours, sizes = np.tanh(net[COLOURS]), hypotheses["size"]
+    sizes_seen, patches = sizes * zoom, tallies[:, PATCHES : DETAIL + 1].sum(1)
     return {
         "constant": np.ones(len(tallies)),
         # Square roots discount each family: neighbouring features see much the same thing.
-        **dict(zip(KINDS, np.sqrt(support))),
+        **{KINDS[kind]: np.sqrt(support[kind]) for kind in (KEYPOINTS, PATCHES, EDGES)},
+        "keypoints paired": np.log1p(tallies[:, KEYPOINTS, FINDS]),
         "outline": support[OUTLINE],  # already discounted along each line
         "colours": colours,
         "colour mean": net[COLOURS],
         "resolved colours": colours * np.log(sizes.clip(*_RESOLVED) / _RESOLVED[0]),
+        "rarity": hypotheses["rarity"],
+        "pattern": hypotheses["pattern"],
+        "tint": patches[:, MISFIT] / (patches[:, FINDS] + 4),
+        "examples": 1 - 1 / views["examples"],
         "light": misfit[COLOURS],
         "edges missed": misfit[EDGES],
         "outline missed": misfit[OUTLINE],
@@ -68,7 +74,7 @@ def contest_terms(terms: Terms, priors: dict[str, Array]) -> Terms:
     """What tells apart the objects that claim one place. Edges count only if the two likeliest have them."""
     by_edges = np.isfinite(priors["shape"][:2]).all()
     odds = log_odds(terms, priors if by_edges else priors | {"shape": np.full(len(priors["shape"]), -np.inf)})
-    return {"odds": odds, "colour mean": terms["colour mean"], "outline": terms["outline"] * by_edges}
+    return terms | {"odds": odds, "outline": terms["outline"] * by_edges}
 
 
 def shared_odds(present: float, contest: Terms) -> Array:

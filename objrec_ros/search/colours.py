@@ -15,7 +15,7 @@ from objrec_ros.search.records import FOUND, MISSED, OUTSIDE, Record
 
 _NOISE = (0.4, 0.09, 0.11)  # brightness, redness, blueness
 _LIGHT = (0.4, 0.075, 0.1)  # how far exposure and white balance move those of a grey
-_UNSEEN, _UNSEEN_GREY = 0.015, 0.1  # background density of a colour that is nowhere round the object
+UNSEEN, _UNSEEN_GREY = 0.015, 0.1  # background density of a colour that is nowhere round the object
 
 COLOURING = np.dtype(
     [
@@ -28,7 +28,7 @@ COLOURING = np.dtype(
 
 
 @kernel
-def _likeness(a: float, b: float, c: float) -> float:
+def likeness(a: float, b: float, c: float) -> float:
     """The kernel of both densities: 1 for no difference, with Student's heavy tails."""
     squared = (a * f4(1 / _NOISE[0])) ** 2 + (b * f4(1 / _NOISE[1])) ** 2 + (c * f4(1 / _NOISE[2])) ** 2
     root = f4(1) / (f4(1) + squared * f4(1 / 5))
@@ -48,7 +48,7 @@ def _change(
 def looks_like(colouring: Record, seen: tuple[float, float, float], taught: Record) -> float:
     """From 0 to 1: how like a colour feature `seen` is, in the scene's light."""
     (a, b, c), strict = _change(colouring, seen, taught), colouring.chroma * taught.attributes[3]
-    return _likeness(a, strict * b, strict * c)
+    return likeness(a, strict * b, strict * c)
 
 
 @kernel
@@ -61,7 +61,7 @@ def _fit_light(features: Array, probes: Array, colouring: Record) -> float:
         for i in range(len(features)):
             a, b, c = _change(colouring, (seen[0, i], seen[1, i], seen[2, i]), features[i])
             strict = colouring.chroma * features[i].attributes[3]
-            weight = _likeness(a * sharpness, b * strict * sharpness, c * strict * sharpness)
+            weight = likeness(a * sharpness, b * strict * sharpness, c * strict * sharpness)
             weight *= f4(probes[i].state != OUTSIDE)
             total, strictness = total + weight, strictness + weight * strict
             sum_a, sum_b, sum_c = sum_a + weight * a, sum_b + weight * b, sum_c + weight * c
@@ -81,7 +81,7 @@ def probe_colours(
 ) -> None:
     """Leaves the fitted light in `colouring`."""
     (height, width, _), seen, around = picture.shape, colouring.seen, colouring.around
-    reach, unseen = 0.025 * size_of(f), _UNSEEN if colouring.chroma else _UNSEEN_GREY
+    reach, unseen = 0.025 * size_of(f), UNSEEN if colouring.chroma else _UNSEEN_GREY
     for k in range(RING):
         x, y, _ = predict(f, view.ring[k, 0], view.ring[k, 1])
         around[0, k], around[1, k], around[2, k] = colour_at(picture, x, y, reach)
@@ -95,7 +95,7 @@ def probe_colours(
         probe, (a, b, c), chance = probes[i], (seen[0, i], seen[1, i], seen[2, i]), f4(0)
         strict, presence = colouring.chroma * features[i].attributes[3], features[i].presence
         for k in range(RING):
-            chance += _likeness(a - around[0, k], strict * (b - around[1, k]), strict * (c - around[2, k]))
+            chance += likeness(a - around[0, k], strict * (b - around[1, k]), strict * (c - around[2, k]))
         fit = looks_like(colouring, (a, b, c), features[i])
         probe.ratio, probe.misfit = (
             math.log(presence * fit / (chance / RING + unseen) + 1 - presence),

@@ -82,7 +82,7 @@ class Hypotheses:
                 queue.take(GROUPINGS, _GROUPING_SEEDS[swept], wanted, self.records, self._claims), queue.pairs
             )
         if "sweep" in sources and plain:
-            self._align(swept_seeds(frame, catalogue, wanted, queue.pairs, scene_of(frame, True).coloured))
+            self._align(swept_seeds(frame, catalogue, wanted, queue.pairs))
         if plain:
             self._align(self._resized_best())
 

@@ -119,7 +119,7 @@ class Interpretation:
         records = found.records[which]
         tallies = self._tallies[which] if alone else tally(found.records, which, found.probes, self._claims)
         views = found.shelf.stock.views.take(records["row"])
-        terms = calibration.terms_of(tallies, records["size"], found.frame.to_image[0, 0], views)
+        terms = calibration.terms_of(tallies, records, found.frame.to_image[0, 0], views)
         return (
             tallies,
             terms,

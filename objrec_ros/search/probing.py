@@ -8,6 +8,7 @@ from objrec_ros.arrays import Array, f8, i8
 from objrec_ros.features.edges import nearest_edge_level
 from objrec_ros.kernel import kernel
 from objrec_ros.model.view import COLOUR_LAYER, EDGE_LAYER, EDGE_RESOLUTION, PATCH_RESOLUTIONS
+from objrec_ros.search.colouring import pattern, probe_tints, rarity
 from objrec_ros.search.colours import probe_colours
 from objrec_ros.search.edges import probe_edges
 from objrec_ros.search.filter import FILTER, Filter, Prior, absorb, predict, size_of, start, write_placement
@@ -108,6 +109,25 @@ def probe_colour_layer(
         probes[i].kind, probes[i].feature = COLOURS, first + i
         total += probes[i].ratio - 0.25 * probes[i].misfit
     return last - first, total / max(last - first, 1)
+
+
+@kernel
+def judge_colouring(
+    f: Filter,
+    view: Record,
+    stock: Stock,
+    scene: Scene,
+    colouring: Record,
+    patches: Array,
+    colours: Array,
+    hypothesis: Record,
+) -> None:
+    """Follows `probe_colour_layer`, which made the probes `colours`."""
+    probe_tints(f, stock.features, scene.picture, colouring, patches)
+    hypothesis.rarity = hypothesis.pattern = 0.0
+    if view.plain:
+        hypothesis.rarity = rarity(f, scene.palette, colouring, colours)
+        hypothesis.pattern = pattern(stock.features[view.starts[COLOUR_LAYER] :], colouring, colours)
 
 
 @kernel

@@ -51,7 +51,7 @@ def fits_the_sweep(frame: Frame, catalogue: Catalogue, wanted: Array) -> bool:
     return bool(cost_of(frame, templates).sum() < _SWEEP_BUDGET / 4)
 
 
-def swept_seeds(frame: Frame, catalogue: Catalogue, wanted: Array, pairs: Array, coloured: bool) -> Array:
+def swept_seeds(frame: Frame, catalogue: Catalogue, wanted: Array, pairs: Array) -> Array:
     """The best places of the `wanted` slots' plain views. If they are too many, pairs say which are swept."""
     slots = np.flatnonzero(catalogue.slots["plain"])
     slots, templates = slots[wanted[slots]], catalogue.templates[wanted[slots]]
@@ -61,7 +61,7 @@ def swept_seeds(frame: Frame, catalogue: Catalogue, wanted: Array, pairs: Array,
     likeliest = np.argsort(-beliefs[slots], kind="stable")
     costs = cost_of(frame, templates)[likeliest]
     chosen = np.sort(likeliest[np.cumsum(costs) - costs < _SWEEP_BUDGET])
-    peaks = sweep(frame, templates[chosen], coloured)
+    peaks = sweep(frame, templates[chosen], frame.coloured)
     slots = slots[chosen][peaks["template"]]
     objects = catalogue.slots["object"][slots]
     order = np.lexsort((-peaks["score"], objects))

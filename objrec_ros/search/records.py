@@ -55,7 +55,7 @@ PROBE = np.dtype(
         ("x", "f4"),  # where it was found, or else predicted
         ("y", "f4"),
         ("ratio", "f4"),  # log likelihood ratio, object against clutter
-        ("misfit", "f4"),  # what speaks against it apart from that: missing edges, strange light
+        ("misfit", "f4"),  # what speaks against it apart from that: missing edges, strange light or tint
         ("whitening", "f4", 4),  # row-major; see Pairings
         ("line", "i2"),  # an edge point's
         ("contrast", "i2"),  # of the edge that it found
@@ -72,6 +72,8 @@ HYPOTHESIS = np.dtype(
         ("row", "i8"),
         ("belief", "f8"),  # its seed's
         ("size", "f8"),  # the image's pixels per unit, at the view's origin
+        ("rarity", "f8"),  # of its colours, and their pattern; for a plain view only
+        ("pattern", "f8"),
         ("probes", "i8", 2),  # a range
         ("placement", "f8", (3, 3)),
     ]
@@ -84,6 +86,7 @@ SHELVED = np.dtype(
         ("patches", "i8"),  # row of the first feature's pixels
         ("resolutions", "f8", 2),  # the fewest and most pixels per unit as taught
         ("reach", "f8"),  # units from the origin to the farthest point of the outline
+        ("examples", "f8"),  # that added to what it knows
         ("ring", "f8", (RING, 2)),
         ("plain", "?"),
         ("coloured", "?"),

@@ -52,6 +52,7 @@ class Shelf:
                         patches,
                         view.resolutions,
                         view.reach,
+                        view.features["seen"].max(),
                         view.ring,
                         view.keys.plain,
                         view.coloured,
