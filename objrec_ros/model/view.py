@@ -36,8 +36,9 @@ FEATURE = np.dtype(
         ("y", "f4"),
         ("variance", "f4"),  # of the position, in each direction
         ("presence", "f4"),  # probability of being found when the object is there
-        # Patch: roughness, contrast, redness and blueness. Edge point: its normal's x and y, the length that
-        # it stands for, and contrast. Colour: brightness, redness, blueness, and how strictly its hue is judged.
+        # Patch: roughness, contrast, redness and blueness.
+        # Edge point: its normal's x and y, the length that it stands for, and contrast.
+        # Colour: brightness, redness, blueness, and how strictly its hue is judged.
         ("attributes", "f4", 4),
         ("taught", "f4", 2),  # position in the member that it was taken from, in view coordinates
         ("member", "u2"),
