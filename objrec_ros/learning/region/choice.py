@@ -28,6 +28,7 @@ from objrec_ros.learning.region.relief import Relief, find_relief
 from objrec_ros.learning.region.salience import arm_of, standing_out, trial_cut
 
 _WORKING = 560  # pixels: the side of a square with as many as are looked at
+_THIN = 0.06  # half the width of a thin part, in sides of a square with the object's area
 _DISTINCT = 2.0  # nats: an object of colours that its surroundings lack
 
 
@@ -134,12 +135,25 @@ def _central(picture: Bytes, depth: Floats | None) -> Array | None:
 
 
 def _trimmed(picture: Bytes, mask: Array, edges: Edges) -> Array:
-    """In clutter, drop what juts in other colours from an object of one colour.
+    """In clutter, drop what may be a piece of the room.
 
-    A lost cap costs little, but a piece of the room would be recognised when the object is gone.
+    A lost cap or handle costs little, but such a piece would be recognised when the object is gone.
     """
-    if not mask.any() or not edges.crowd(mask):
-        return mask
+    return _without_offshoots(_of_one_colour(picture, mask)) if mask.any() and edges.crowd(mask) else mask
+
+
+def _without_offshoots(mask: Array) -> Array:
+    """Drop thin parts, and what hangs on them. An object that is thin all over stays as it is."""
+    reach = max(round(_THIN * np.sqrt(mask.sum())), 1)
+    core = widened(mask, -reach)
+    _, parts = cv2.connectedComponents(core.view(np.uint8))
+    core &= (np.bincount(parts.ravel()) > 0.15 * core.sum())[parts]
+    body = mask & widened(core, reach + 1)
+    return body if body.sum() > 0.6 * mask.sum() else mask
+
+
+def _of_one_colour(picture: Bytes, mask: Array) -> Array:
+    """Drop what juts in other colours from an object of one colour."""
     hue, body = hue_of(picture[mask]), mask.copy()
     body[mask] = np.linalg.norm(hue - np.median(hue, axis=0), axis=1) < 0.3
     body = widened(widened(body, -1), 1)
