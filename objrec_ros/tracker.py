@@ -19,6 +19,7 @@ from objrec_ros.search.match import Hint
 from objrec_ros.tracking.schedule import Schedule
 from objrec_ros.tracking.track import LEEWAY, Track, associate
 
+_FAINT = 2.0  # log odds
 _CLOSE_RIVAL = 6.0  # log odds: a look-alike within this of a track is tried in every frame
 
 
@@ -94,8 +95,12 @@ class Tracker:
         return sightings, owners
 
     def _doubtful(self, searching: bool) -> set[str]:
-        """Return the objects that cannot wait for their turn: those missed, and close rivals."""
+        """Return the objects that cannot wait for their turn: those missed or faint, and close rivals."""
         names = {track.name for track in self._tracks if track.missed and (searching or track.missed < 3)}
+        # A faint track may have slipped off its object, and would otherwise hold on beside it.
+        names |= {
+            track.name for track in self._tracks if searching and track.last.detection.log_odds < _FAINT
+        }
         for match in (track.last.match for track in self._tracks):
             if match.runner_up and match.runner_up[1] > match.log_odds - _CLOSE_RIVAL:
                 names.add(match.runner_up[0])

@@ -17,6 +17,7 @@ from objrec_ros.search.index import Index
 from objrec_ros.search.records import concatenate
 from objrec_ros.search.shelf import Shelf
 
+_CELLS_READ = {"keypoints": 24, "groupings": 8}  # per query; the vocabulary of groupings is coarser
 _VIEWS_KEPT = 512
 _BATCH = 1000  # views indexed at a time: all at once would double the peak of memory
 _SLOT = np.dtype([("key", "i8"), ("object", "i8"), ("plain", "?")])
@@ -32,7 +33,7 @@ class Catalogue:
         self.view = lru_cache(_VIEWS_KEPT)(load)
         self.slots = np.empty(0, _SLOT)
         self.alive = np.empty(0, bool)
-        self.indexes = tuple(Index.empty(vocabulary(kind)) for kind in ("keypoints", "groupings"))
+        self.indexes = tuple(Index.empty(vocabulary(kind), reach) for kind, reach in _CELLS_READ.items())
         self.templates = np.empty(0, TEMPLATE)  # of the plain slots, in order
         self.numbers: dict[str, int] = {}  # of every object that there has been
         self.names: list[str] = []

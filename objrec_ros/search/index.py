@@ -17,7 +17,6 @@ from objrec_ros.features.vocabulary import Vocabulary
 from objrec_ros.kernel import kernel
 
 NEIGHBOURS = 8
-_CELLS_READ = 24  # per query, at most
 _ENOUGH = 2000  # entries read per query, after which no further cell is opened
 _LEAD = 192  # entries between the one that is read and the one that is fetched meanwhile
 
@@ -30,6 +29,7 @@ class Index(NamedTuple):
     """An immutable snapshot. Cell c is rows `start[c]` to `start[c] + filled[c]`."""
 
     vocabulary: Vocabulary
+    reach: int  # cells read per query, at most
     start: Array  # (cells,) int64, as are the next three
     filled: Array  # removed entries too, until the cell next moves
     living: Array  # without them: a search must not depend on what was once in the library
@@ -38,10 +38,10 @@ class Index(NamedTuple):
     entries: Array  # (M,) ENTRY
 
     @staticmethod
-    def empty(vocabulary: Vocabulary) -> Index:
+    def empty(vocabulary: Vocabulary, reach: int) -> Index:
         zeros = np.zeros(vocabulary.overlaps.size, np.int64)
         return Index(
-            vocabulary, zeros, zeros, zeros, zeros, np.empty((0, LENGTH), np.int8), np.empty(0, ENTRY)
+            vocabulary, reach, zeros, zeros, zeros, zeros, np.empty((0, LENGTH), np.int8), np.empty(0, ENTRY)
         )
 
     def added(self, keys: Array, slots: Array, alive: Array) -> Index:
@@ -56,7 +56,7 @@ class Index(NamedTuple):
             stored, listed = np.empty((size, LENGTH), np.int8), np.empty(size, ENTRY)
         start, room = self.start.copy(), np.where(full, roomy, self.room)
         start[full] = end + np.cumsum(roomy[full]) - roomy[full]
-        grown = Index(self.vocabulary, start, self.filled.copy(), living, room, stored, listed)
+        grown = Index(self.vocabulary, self.reach, start, self.filled.copy(), living, room, stored, listed)
         _move_and_add(self, grown, full, alive, keys, slots)
         return grown
 
@@ -68,8 +68,8 @@ class Index(NamedTuple):
         """(N, NEIGHBOURS) rows and distances, nearest first; -1 and `within` where too few are that near."""
         rows = np.full((len(queries), NEIGHBOURS), -1, np.int64)
         squared = np.full(rows.shape, within**2, np.int32)
-        spans = np.empty(len(queries) * _CELLS_READ, _SPAN)
-        count = _list_spans(self, self.vocabulary.nearest_cells(queries, _CELLS_READ), spans)
+        spans = np.empty(len(queries) * self.reach, _SPAN)
+        count = _list_spans(self, self.vocabulary.nearest_cells(queries, self.reach), spans)
         if count:
             _nearest(self, queries, alive, spans[:count], rows, squared)
         return rows, np.sqrt(squared, dtype=np.float32)

@@ -20,6 +20,7 @@ _SIZE_STEP = 2 ** (1 / 3)
 _SIZES = (0.62, 1.55)  # of the taught size
 _SMALLEST = 19.0  # pixels per unit
 _NEAR = 0.14  # of the image's side, per unit: an object taught larger is also sought as if taught at this
+_CHANCE = 17 * POINTS  # about the best score that clutter gives
 _PEAKS = 24  # kept of each view at each size
 
 PEAK = np.dtype([(name, "f8") for name in ("score", "x", "y", "turn", "size")] + [("template", "i8")])
@@ -135,7 +136,7 @@ def _keep_peaks(best: Array, stride: int, peaks: Array) -> None:
     highest = u2(0)
     for i in range(len(best)):
         highest = max(highest, best[i])
-    floor = int(0.8 * highest)
+    floor = int(0.8 * min(highest, 32 * _CHANCE))  # a clear copy must not hide one that is half covered
     for i in range(stride, len(best) - stride):
         value = best[i]
         if value <= floor or i % stride >= stride - PAD:

@@ -10,7 +10,7 @@ from objrec_ros.library import KnownObject
 
 _ROUND = 0.25  # seconds within which every object is looked for
 _PAUSE = 0.09  # seconds between searches: finding a frame's features costs the same for one object as for all
-_FEW = 4  # objects that are not worth splitting
+_FEW = 10  # objects that are not worth splitting
 
 
 class Schedule:
