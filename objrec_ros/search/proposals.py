@@ -19,7 +19,7 @@ NO_PAIRS = np.empty(0, PAIR)
 _BLOBS_PER_JOB = 300
 _GRAPH_SIDES = (110, 340)  # pixels: the levels of edges that are grouped
 _SWEEP_BUDGET = 4.5e6  # cells a frame: some 130 views
-_SWEPT_SEEDS, _SWEPT_OF_ONE = 700, 56  # in all, and of one object; objects get equal shares
+_SWEPT_SEEDS, _SWEPT_OF_ONE = 520, 56  # in all, and of one object; objects get equal shares
 
 
 def keypoint_pairs(frame: Frame, catalogue: Catalogue) -> Array:
