@@ -1,5 +1,6 @@
 """Names for the array types that the package passes around."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -20,3 +21,8 @@ i8: Any = np.int64
 u1: Any = np.uint8
 u2: Any = np.uint16
 u8: Any = np.uint64
+
+
+def concatenate(arrays: Sequence[Array]) -> Array:
+    """Join contiguous arrays of one record type as bytes: NumPy would copy them field by field."""
+    return np.concatenate([array.view(np.uint8) for array in arrays]).view(arrays[0].dtype)

@@ -78,7 +78,7 @@ def describe(space: ScaleSpace, blobs: Array) -> Features:
 
 def project(measures: Array, fit: Mapping[str, Array]) -> Array:
     """Descriptors, all of one length: or those near the mean, which say little, would be near to all."""
-    values = measures @ fit["projection"] - fit["centre"]
+    values: Array = measures @ fit["projection"] - fit["centre"]
     return to_bytes(values * (NORM / np.sqrt(np.einsum("ij,ij->i", values, values) + 1e-6))[:, None])
 
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.spatial import cKDTree
 
-from objrec_ros.arrays import Array, Floats
+from objrec_ros.arrays import Array, Floats, concatenate
 from objrec_ros.geometry.homography import transform
 from objrec_ros.model import densities
 from objrec_ros.model.description import assemble
@@ -31,7 +31,7 @@ def generalise(view: View, addition: View, probes: Array, to_view: Floats) -> Vi
     new = addition.features.copy()
     new["member"], new["sought"] = len(view.members), 2  # the view did not have it
     new["presence"] = densities.presence(new)
-    features = np.concatenate([known, new]).astype(known.dtype)
+    features = concatenate([known, new])
     wanted = np.r_[known["presence"] > _PRUNED_BELOW, _unexplained(new, known[probes["state"] == FOUND])]
     kept = []
     for layer, most in enumerate(LAYER_SIZES):

@@ -44,7 +44,7 @@ def _binary(mask: Bytes) -> Bytes:
     return cv2.threshold(mask, 127, 255, cv2.THRESH_BINARY)[1]
 
 
-def outline_of(example: Example) -> Floats:
+def hull_of(example: Example) -> Floats:
     """(N, 2) example pixels: the convex hull of the region."""
     contours, _ = cv2.findContours(example.mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
     hull = cv2.convexHull(np.concatenate(contours))
@@ -64,7 +64,7 @@ def own_coordinates(example: Example) -> Floats:
 
 def draw_canvas(example: Example, to_view: Floats) -> Canvas:
     """Warp `example` by `to_view`, which takes its pixels to view coordinates."""
-    outline = transform(to_view, outline_of(example))
+    outline = transform(to_view, hull_of(example))
     low, high = outline.min(0) - _MARGIN, outline.max(0) + _MARGIN
     taught = local_scale(np.linalg.inv(to_view))
     resolution = min(MAX_RESOLUTION, _MAX_ENLARGEMENT * taught, _MAX_EXTENT / (high - low).max())

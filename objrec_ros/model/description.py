@@ -7,13 +7,13 @@ import zlib
 import cv2
 import numpy as np
 
-from objrec_ros.arrays import Array, Floats
+from objrec_ros.arrays import Array, Floats, concatenate
 from objrec_ros.features.colour import colours_at, strictness_of, tint_at, with_channels
 from objrec_ros.features.contours import link_contours
 from objrec_ros.features.edges import find_edges, lifted_pyramid
 from objrec_ros.features.frame import to_grey
 from objrec_ros.geometry.homography import transform
-from objrec_ros.model.canvas import Canvas, draw_canvas, outline_of
+from objrec_ros.model.canvas import Canvas, draw_canvas, hull_of
 from objrec_ros.model.densities import with_priors
 from objrec_ros.model.example import Example
 from objrec_ros.model.keys import KEY, grouping_keys, keypoint_keys
@@ -53,9 +53,9 @@ def describe_example(example: Example, to_view: Floats, workers: Workers, plain:
             1, _edge_points(canvas.resized(min(EDGE_RESOLUTION, canvas.taught_resolution)), workers)
         )
     digest = zlib.crc32(example.mask.tobytes(), zlib.crc32(example.pixels.tobytes(), sum(example.offset)))
-    member = Member(example.id, to_view, outline_of(example), digest)
+    member = Member(example.id, to_view, hull_of(example), digest)
     keys = keypoint_keys(canvas, workers), groupings
-    return assemble((member,), with_priors(np.concatenate(features).astype(FEATURE)), pixels, *keys)
+    return assemble((member,), with_priors(concatenate(features)), pixels, *keys)
 
 
 def assemble(
@@ -117,7 +117,7 @@ def _patches(canvas: Canvas, layer: int) -> tuple[Array, Array]:
     length = np.linalg.norm(pixels, axis=1)
     roughness = corner[kept] * side / length
     points, picture = np.c_[x, y][kept] - 0.5, with_channels(small.picture)
-    tints = np.reshape([tint_at(picture, *point, 1.0) for point in points.tolist()], (-1, 2))
+    tints = np.reshape([tint_at(picture, u, v, 1.0) for u, v in points.tolist()], (-1, 2))
     features = _features(small, points, layer, roughness, corner[kept], *tints.T)
     return features, np.rint(255 * pixels / length[:, None]).clip(-127, 127).astype(np.int8)
 

@@ -9,12 +9,11 @@ from itertools import islice
 
 import numpy as np
 
-from objrec_ros.arrays import Array
+from objrec_ros.arrays import Array, concatenate
 from objrec_ros.features.vocabulary import vocabulary
 from objrec_ros.model.template import TEMPLATE
 from objrec_ros.model.view import View, ViewKeys
 from objrec_ros.search.index import Index
-from objrec_ros.search.records import concatenate
 from objrec_ros.search.shelf import Shelf
 
 _CELLS_READ = {"keypoints": 24, "groupings": 8}  # per query; the vocabulary of groupings is coarser

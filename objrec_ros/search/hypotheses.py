@@ -7,7 +7,7 @@ from functools import partial
 
 import numpy as np
 
-from objrec_ros.arrays import Array
+from objrec_ros.arrays import Array, concatenate
 from objrec_ros.features.frame import Frame
 from objrec_ros.geometry.homography import local_scale
 from objrec_ros.search.alignment import align
@@ -23,7 +23,6 @@ from objrec_ros.search.records import (
     OUTLINE,
     PATCHES,
     PROBE,
-    concatenate,
 )
 from objrec_ros.search.scene import scene_of
 from objrec_ros.search.seeds import SeedQueue, seeds_at

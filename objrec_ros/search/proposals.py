@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import numpy as np
 
-from objrec_ros.arrays import Array
+from objrec_ros.arrays import Array, concatenate
 from objrec_ros.features.descriptors import describe
 from objrec_ros.features.frame import Frame
 from objrec_ros.features.groupings import describe_nodes
 from objrec_ros.search.catalogue import Catalogue
 from objrec_ros.search.pairs import find_pairs
-from objrec_ros.search.records import GROUPINGS, KEYPOINTS, PAIR, concatenate
+from objrec_ros.search.records import GROUPINGS, KEYPOINTS, PAIR
 from objrec_ros.search.seeds import seeds_at
 from objrec_ros.search.sweep import cost_of, sweep
 from objrec_ros.workers import chunks

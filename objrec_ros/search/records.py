@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from objrec_ros.arrays import Array
 from objrec_ros.model.view import LAYER_SIZES, LAYERS, RING
 
 Record = Any  # one element of an array of these types
@@ -93,8 +91,3 @@ SHELVED = np.dtype(
     ],
     align=True,
 )
-
-
-def concatenate(arrays: Sequence[Array]) -> Array:
-    """Join contiguous arrays of one record type as bytes: NumPy would copy them field by field."""
-    return np.concatenate([array.view(np.uint8) for array in arrays]).view(arrays[0].dtype)

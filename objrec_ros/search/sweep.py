@@ -6,13 +6,13 @@ import math
 
 import numpy as np
 
-from objrec_ros.arrays import Array, u1, u2
+from objrec_ros.arrays import Array, concatenate, u1, u2
 from objrec_ros.features.edges import DIRECTIONS
 from objrec_ros.features.evidence_maps import EDGE_MAPS, PAD, evidence_maps
 from objrec_ros.features.frame import Frame
 from objrec_ros.kernel import kernel
 from objrec_ros.model.template import EDGE_POINTS, PALETTE_STEP, POINTS
-from objrec_ros.search.records import Record, concatenate
+from objrec_ros.search.records import Record
 
 _RESOLUTION = 7.0  # cells per unit
 _TURNS = 28  # at most 32
