@@ -12,9 +12,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from objrec_ros.arrays import Floats
+from objrec_ros.arrays import Array, Floats
 from objrec_ros.geometry.transforms import rigid, turn_between, unit
 from objrec_ros.kernel import allocating_kernel, kernel
+
+Vector = tuple[float, float, float]
 
 # By kind of residual: patch, edge point, depth.
 _NOISE = np.array([1.0, 1.0, 0.005])  # expected, before the residuals tell better
@@ -86,15 +88,27 @@ def mirror_poses(triangle: Floats, rays: Floats) -> list[Floats]:
     return poses
 
 
-def _cross(p, q):  # np.cross takes twenty times as long
+def _cross(p: Array | Vector, q: Array | Vector) -> Vector:  # np.cross takes twenty times as long
     return p[1] * q[2] - p[2] * q[1], p[2] * q[0] - p[0] * q[2], p[0] * q[1] - p[1] * q[0]
 
 
 @allocating_kernel
 def _descend(
-    points, doubt, seen, whitening, probes, log_depths, sight, sight_spread,
-    expected_noise, tails, independent, pose, log_scale, covariance,
-):  # fmt: skip
+    points: Array,
+    doubt: Array,
+    seen: Array,
+    whitening: Array,
+    probes: Array,
+    log_depths: Array,
+    sight: Array,
+    sight_spread: float,
+    expected_noise: Array,
+    tails: Array,
+    independent: Array,
+    pose: Array,
+    log_scale: Array,
+    covariance: Array,
+) -> float:
     """Update `pose` and `log_scale`, fill `covariance`, and return the cost.
 
     Each kind's noise is estimated along the way, by expectation maximisation under Student's t.
@@ -139,12 +153,12 @@ def _descend(
 
 
 @kernel
-def _kind(whitening, i):
+def _kind(whitening: Array, i: int) -> int:
     return 1 if whitening[i, 1, 0] == 0 and whitening[i, 1, 1] == 0 else 0
 
 
 @kernel
-def _rotated(pose, x, y, z):
+def _rotated(pose: Array, x: float, y: float, z: float) -> Vector:
     return (
         pose[0, 0] * x + pose[0, 1] * y + pose[0, 2] * z,
         pose[1, 0] * x + pose[1, 1] * y + pose[1, 2] * z,
@@ -153,7 +167,18 @@ def _rotated(pose, x, y, z):
 
 
 @kernel
-def _add_row(system, weight, residual, gx, gy, gz, x, y, z, by_scale):
+def _add_row(
+    system: Array,
+    weight: float,
+    residual: float,
+    gx: float,
+    gy: float,
+    gz: float,
+    x: float,
+    y: float,
+    z: float,
+    by_scale: float,
+) -> None:
     """Add a residual whose prediction has gradient g at the point x, y, z from the model's origin."""
     row = (gx, gy, gz, y * gz - z * gy, z * gx - x * gz, x * gy - y * gx, by_scale, residual)
     for j in range(7):
@@ -162,7 +187,18 @@ def _add_row(system, weight, residual, gx, gy, gz, x, y, z, by_scale):
 
 
 @kernel
-def _add_image(points, doubt, seen, whitening, pose, variance, tails, share, system, squares):
+def _add_image(
+    points: Array,
+    doubt: Array,
+    seen: Array,
+    whitening: Array,
+    pose: Array,
+    variance: Array,
+    tails: Array,
+    share: Array,
+    system: Array,
+    squares: Array,
+) -> float:
     cost = 0.0
     for i in range(len(points)):
         x, y, z = _rotated(pose, points[i, 0], points[i, 1], points[i, 2])
@@ -195,7 +231,17 @@ def _add_image(points, doubt, seen, whitening, pose, variance, tails, share, sys
 
 
 @kernel
-def _add_depth(probes, log_depths, pose, log_scale, variance, tails, share, system, squares):
+def _add_depth(
+    probes: Array,
+    log_depths: Array,
+    pose: Array,
+    log_scale: float,
+    variance: Array,
+    tails: Array,
+    share: Array,
+    system: Array,
+    squares: Array,
+) -> float:
     cost = 0.0
     for i in range(len(probes)):
         x, y, z = _rotated(pose, probes[i, 0], probes[i, 1], probes[i, 2])
@@ -212,7 +258,7 @@ def _add_depth(probes, log_depths, pose, log_scale, variance, tails, share, syst
 
 
 @kernel
-def _add_prior(sight, spread, pose, system):
+def _add_prior(sight: Array, spread: float, pose: Array, system: Array) -> float:
     """Draw the line of sight towards the taught one, and keep what nothing measures finite."""
     distance = np.sqrt(pose[0, 3] ** 2 + pose[1, 3] ** 2 + pose[2, 3] ** 2)
     x, y, z = _rotated(pose, sight[0], sight[1], sight[2])
@@ -230,7 +276,7 @@ def _add_prior(sight, spread, pose, system):
 
 
 @kernel
-def _invert(system, result):
+def _invert(system: Array, result: Array) -> bool:
     """Invert the positive definite left 7x7 by Gauss-Jordan, which compiles far quicker than LAPACK's."""
     for j in range(7):
         for k in range(7):
@@ -251,7 +297,7 @@ def _invert(system, result):
 
 
 @kernel
-def _move(pose, step):
+def _move(pose: Array, step: Array) -> None:
     """Take the step, or as much of it as stays where the linearisation holds."""
     part = 1 / max(
         1.0, 4 * np.sqrt(step[3] ** 2 + step[4] ** 2 + step[5] ** 2), 4 * abs(step[2]) / pose[2, 3]

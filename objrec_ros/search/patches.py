@@ -8,6 +8,7 @@ import numpy as np
 
 from objrec_ros.arrays import Array, f4, f8, i8
 from objrec_ros.features.scale_space import ScaleSpace, sample_grid
+from objrec_ros.geometry.peaks import Curvature, fit_peak
 from objrec_ros.kernel import kernel
 from objrec_ros.model.view import PATCH_SIDE
 from objrec_ros.search.filter import Filter, absorb, measure_point, predict, scale_of, size_of, uncertainty
@@ -58,27 +59,16 @@ def _correlate(window: Record, patch: Array, reach: int) -> None:
 
 
 @kernel
-def _peak(scores: Array, reach: int) -> tuple[float, float, float, tuple[float, float, float]]:
-    """The best correlation, its shift in cells, and its curvature xx, xy, yy; -1 if it is no true peak."""
+def _peak(scores: Array, reach: int) -> tuple[float, float, float, Curvature]:
+    """The best correlation, its shift in cells, and its curvature; -1 if it is no true peak."""
     at = 0
     for j in range(2 * reach + 1):
         for i in range(j * _STRIDE, j * _STRIDE + 2 * reach + 1):
             at = i if scores[i] > scores[at] else at
     x, y, best = at % _STRIDE - reach, at // _STRIDE - reach, f8(scores[at])
     if abs(x) < reach and abs(y) < reach:
-        left, right, up, down = scores[at - 1], scores[at + 1], scores[at - _STRIDE], scores[at + _STRIDE]
-        xx, yy = 2 * best - left - right + 1e-3, 2 * best - up - down + 1e-3
-        xy = (
-            scores[at + _STRIDE - 1]
-            + scores[at - _STRIDE + 1]
-            - scores[at + _STRIDE + 1]
-            - scores[at - _STRIDE - 1]
-        )
-        limit = 0.9 * math.sqrt(xx * yy)
-        xy, dx, dy = min(max(xy / 4, -limit), limit), (right - left) / 2, (down - up) / 2
-        u, v = (yy * dx - xy * dy) / (xx * yy - xy * xy), (xx * dy - xy * dx) / (xx * yy - xy * xy)
-        u, v = min(max(u, -0.8), 0.8), min(max(v, -0.8), 0.8)
-        return min(best + (u * dx + v * dy) / 2, 0.995), x + u, y + v, (xx, xy, yy)
+        rise, u, v, curvature = fit_peak(scores, at, i8(_STRIDE), 1e-3)
+        return min(best + rise, 0.995), x + u, y + v, curvature
     return -1.0, 0.0, 0.0, (1.0, 0.0, 1.0)
 
 

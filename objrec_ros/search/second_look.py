@@ -13,10 +13,11 @@ from functools import lru_cache
 import cv2
 import numpy as np
 
-from objrec_ros.arrays import Array, Bytes, Floats, Ints
+from objrec_ros.arrays import Array, Bytes, Floats, Ints, f4, i8
 from objrec_ros.geometry.camera import Camera
 from objrec_ros.geometry.grid import Grid
 from objrec_ros.geometry.homography import affine, resizing
+from objrec_ros.geometry.peaks import fit_peak
 from objrec_ros.geometry.refiner import Evidence, refine
 from objrec_ros.geometry.transforms import apply, rigid
 from objrec_ros.kernel import allocating_kernel, kernel
@@ -119,9 +120,9 @@ def _level(relief: Relief, side: int) -> _Level:
 
 
 @allocating_kernel
-def _seek(taught, weights, warped, places):
+def _seek(taught: Array, weights: Array, warped: Array, places: Array) -> Array:
     """Return for each patch its best weighted correlation, its shift, and that shift's 2x2 whitening."""
-    f4, span, shifts = np.float32, 2 * _MARGIN + 1, (2 * _REACH + 1) * _STRIDE
+    span, shifts = 2 * _MARGIN + 1, (2 * _REACH + 1) * _STRIDE
     peaks = np.zeros((len(places), 7))
     window = np.zeros((span + 1) * _STRIDE, f4)
     sums, squares, scores = np.zeros(shifts, f4), np.zeros(shifts, f4), np.zeros(shifts, f4)
@@ -155,7 +156,7 @@ def _seek(taught, weights, warped, places):
 
 
 @kernel
-def _read_peak(scores, peak):
+def _read_peak(scores: Array, peak: Array) -> None:
     best, u, v = -1.0, 0, 0
     for y in range(-_REACH, _REACH + 1):
         for x in range(-_REACH, _REACH + 1):
@@ -165,21 +166,10 @@ def _read_peak(scores, peak):
     if max(abs(u), abs(v)) == _REACH:
         return
     at = (v + _REACH) * _STRIDE + u + _REACH
-    left, right, up, down = scores[at - 1], scores[at + 1], scores[at - _STRIDE], scores[at + _STRIDE]
-    xx, yy = 2 * (scores[at] + _PULL) - left - right, 2 * (scores[at] + _PULL) - up - down
-    xy = (
-        scores[at + _STRIDE - 1]
-        + scores[at - _STRIDE + 1]
-        - scores[at + _STRIDE + 1]
-        - scores[at - _STRIDE - 1]
-    )
+    rise, du, dv, (xx, xy, yy) = fit_peak(scores, at, i8(_STRIDE), 2 * _PULL)
     if not min(xx, yy) > 0:
         return
-    xy = min(max(xy / 4, -0.95 * math.sqrt(xx * yy)), 0.95 * math.sqrt(xx * yy))
-    dx, dy, determinant = (right - left) / 2, (down - up) / 2, xx * yy - xy * xy
-    du = min(max((yy * dx - xy * dy) / determinant, -1.0), 1.0)
-    dv = min(max((xx * dy - xy * dx) / determinant, -1.0), 1.0)
-    peak[0], peak[1], peak[2] = min(best + (du * dx + dv * dy) / 2, 0.99), u + du, v + dv
+    peak[0], peak[1], peak[2] = min(best + rise, 0.99), u + du, v + dv
     # A sharp, high peak is a precise one: this is the Cholesky factor of its information.
     gain = math.sqrt(_PRECISION / (1.05 - peak[0]) / xx)
-    peak[3], peak[4], peak[6] = gain * xx, gain * xy, gain * math.sqrt(determinant)
+    peak[3], peak[4], peak[6] = gain * xx, gain * xy, gain * math.sqrt(xx * yy - xy * xy)

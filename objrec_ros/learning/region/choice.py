@@ -102,7 +102,8 @@ def _is_object(cut: Cut, box: Box, edges: Edges) -> bool:
     if max(box[2:]) < 100 and own < 0.45:  # too small and bare for a crop of a print
         return span > 0.5
     # Else the box must look drawn round it, and it must be plainer than the clutter, or well outlined.
-    framed = span > 0.68 and rim.sum() < 8 * np.sqrt(cut.mask.sum())
+    # Blobs of a print are ragged; only a far plainer thing may have as long an outline.
+    framed = span > 0.68 and rim.sum() < (8 if own < 0.6 * rest else 6.5) * np.sqrt(cut.mask.sum())
     return framed and (own < 0.9 * rest or (cut.closure > 0.75 and cut.distinctness > 1.2))
 
 
