@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from functools import partial
 
 from scipy.special import expit, logit
@@ -19,7 +19,6 @@ from objrec_ros.search.match import Hint
 from objrec_ros.tracking.schedule import Schedule
 from objrec_ros.tracking.track import LEEWAY, Track, associate
 
-_FAINT = 2.0  # log odds
 _CLOSE_RIVAL = 6.0  # log odds: a look-alike within this of a track is tried in every frame
 
 
@@ -42,6 +41,8 @@ class Tracker:
         self._schedule = Schedule()
         self._stamp = -math.inf
         self._source: object = None
+        self._observe: Callable[..., list[Sighting]] | None = None  # in the last frame
+        self._noticed: set[str] = set()  # by `look_ahead`
 
     def update(
         self,
@@ -69,18 +70,33 @@ class Tracker:
         self._stamp, self._source = stamp, (image.shape[:2], camera)
         self._tracks = [track for track in self._tracks if track.name in self._schedule.wanted]
 
-        sightings, owners = self._look(image, camera, depth, due, min_probability)
+        observe = partial(self._recognizer.observe, image, camera, depth)
+        self._observe = partial(observe, min_probability=min_probability)
+        due, self._noticed = due | self._noticed, set()
+        floor = float(expit(logit(min_probability) - LEEWAY))
+        sightings, owners = self._look(partial(observe, min_probability=floor), due, min_probability)
         return self._report(sightings, owners, min_probability)
 
+    def look_ahead(self) -> None:
+        """Use the wait for the next frame to do its search on the last one, whose arrays must be unchanged.
+
+        The next `update` then searches only if this has noticed something, and so returns sooner.
+        """
+        if self._observe is None or not (due := self._schedule.due_next()):
+            return
+        hints = [track.hint(self._stamp) for track in self._tracks if not track.missed]
+        sightings = self._observe(sought=self._sought(due), hints=hints)
+        for sighting, owner in zip(sightings, associate(self._tracks, sightings, self._stamp)):
+            if owner is None or owner.missed or owner.faint:
+                self._noticed.add(sighting.match.name)
+
     def _look(
-        self, image: Array, camera: Camera | None, depth: Array | None, due: set[str], least: float
+        self, observe: Callable[..., list[Sighting]], due: set[str], least: float
     ) -> tuple[list[Sighting], list[Track | None]]:
         """Align the tracks and search for the objects that are `due`; search wider if that is a surprise."""
         wanted, catalogue = self._schedule.wanted, self._recognizer.catalogue
-        floor = float(expit(logit(least) - LEEWAY))
-        observe = partial(self._recognizer.observe, image, camera, depth, min_probability=floor)
         hints = [track.hint(self._stamp) for track in self._tracks if track.last.match.view in catalogue]
-        sought = {name for name in due | self._doubtful(searching=bool(due)) if name in wanted}
+        sought = self._sought(due)
         sightings = observe(sought=sought, hints=hints)
         owners = associate(self._tracks, sightings, self._stamp)
 
@@ -94,17 +110,16 @@ class Tracker:
             owners = associate(self._tracks, sightings, self._stamp)
         return sightings, owners
 
-    def _doubtful(self, searching: bool) -> set[str]:
-        """Return the objects that cannot wait for their turn: those missed or faint, and close rivals."""
-        names = {track.name for track in self._tracks if track.missed and (searching or track.missed < 3)}
-        # A faint track may have slipped off its object, and would otherwise hold on beside it.
-        names |= {
-            track.name for track in self._tracks if searching and track.last.detection.log_odds < _FAINT
-        }
-        for match in (track.last.match for track in self._tracks):
+    def _sought(self, due: set[str]) -> set[str]:
+        """Return those `due`, and those that cannot wait for their turn: missed, faint, or close rivals."""
+        names = set(due)
+        for track in self._tracks:
+            if 0 < track.missed < 3 or (due and (track.missed or track.faint)):
+                names.add(track.name)
+            match = track.last.match
             if match.runner_up and match.runner_up[1] > match.log_odds - _CLOSE_RIVAL:
                 names.add(match.runner_up[0])
-        return names
+        return {name for name in names if name in self._schedule.wanted}
 
     def _report(self, sightings: list[Sighting], owners: list[Track | None], least: float) -> list[Detection]:
         for track in self._tracks:

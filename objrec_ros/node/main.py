@@ -1,39 +1,14 @@
-"""The executable `objrec_node`: puts the parts together, spins, and shuts down in order."""
+"""The executable `objrec_node`."""
 
 from __future__ import annotations
 
-import gc
 import logging
-import signal
-import sys
-import threading
-from collections.abc import Callable
-from contextlib import ExitStack
-from pathlib import Path
 
 import rclpy
-from rclpy.clock import Clock, ClockType
-from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
 from rclpy.signals import SignalHandlerOptions
 
 from objrec_ros.errors import ObjrecError
-from objrec_ros.node.background import Background
-from objrec_ros.node.feed import Feed
-from objrec_ros.node.health import Health, explain
-from objrec_ros.node.outputs import Outputs
-from objrec_ros.node.parameters import declare_settings
-from objrec_ros.node.parts import Parts
-from objrec_ros.node.sequence_action import SequenceAction
-from objrec_ros.node.services import Services
-from objrec_ros.node.stream import Stream
-from objrec_ros.node.transforms import Transforms
-from objrec_ros.recognizer import Recognizer
-from objrec_ros.search.warmup import warm_up
-from objrec_ros.store.database import default_path
-
-_TICK = 0.25  # seconds between looks at the graph and the node's health
-_GIL_SLICE = 0.001  # seconds that a frame may wait for a teaching thread, after each of its many kernels
 
 
 def main() -> int:
@@ -43,8 +18,10 @@ def main() -> int:
     logging.getLogger("objrec_ros").addHandler(_ToRosLog(node))
     logging.getLogger("objrec_ros").setLevel(logging.INFO)
     try:
-        with ExitStack() as cleanup:
-            _spin(node, *_start(node, cleanup))
+        # Only now, so that DDS discovers the other nodes during the second that Numba takes to load.
+        from objrec_ros.node.running import run
+
+        run(node)
     except KeyboardInterrupt:  # while starting
         pass
     except ObjrecError as error:
@@ -54,61 +31,6 @@ def main() -> int:
         node.destroy_node()
         rclpy.shutdown()
     return 0
-
-
-def _start(node: Node, cleanup: ExitStack) -> tuple[Background, Callable[[], None]]:
-    """Return what answers the calls, and a function that ends all waiting for frames."""
-    settings = declare_settings(node)
-    fixed = settings()
-    library = Path(fixed.library or default_path()).expanduser()
-    recognizer = Recognizer(library, threads=fixed.threads, max_image_size=fixed.max_image_size)
-    cleanup.enter_context(recognizer)
-    warm_up()
-    gc.freeze()  # a full collection would walk all of Numba's objects, with every thread stopped
-    sys.setswitchinterval(_GIL_SLICE)
-
-    feed = Feed(node, settings)
-    health = Health(node, feed.images.base)
-    outputs = Outputs(node, health)
-    cleanup.callback(outputs.close)
-    parts = Parts(node, settings, recognizer, feed, Transforms(node), outputs, health)
-    background, stream = Background(node), Stream(parts)
-    cleanup.callback(background.close)
-    Services(parts, background)
-    SequenceAction(parts, background)
-
-    def tick() -> None:
-        feed.follow()
-        disabled = None if settings().enabled else "The parameter enabled is false: only calls are answered."
-        health.state("camera", disabled or feed.silence() or stream.frozen)
-        health.publish(received=feed.pairing.received)
-
-    node.create_timer(_TICK, tick, clock=Clock(clock_type=ClockType.STEADY_TIME))  # /clock may stand still
-    stream.start()
-    cleanup.callback(stream.join)
-    cleanup.callback(feed.pairing.close)
-    node.get_logger().info(
-        f"Watching {feed.images.topic} for the {len(recognizer.objects)} objects in {library}"
-    )
-    return background, feed.pairing.close
-
-
-def _spin(node: Node, background: Background, stop_waiting: Callable[[], None]) -> None:
-    """Spin until Ctrl-C, and then until every call under way has its answer."""
-    stopping = threading.Event()
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, lambda *_: stopping.set())
-    executor = SingleThreadedExecutor()
-    executor.add_node(node)
-    while not stopping.is_set() or background.unanswered:
-        if stopping.is_set():
-            stop_waiting()
-        try:
-            executor.spin_once()
-        except Exception as error:  # such as a reply to a client that has left
-            explain(error, node)
-    for _ in range(10):  # an action's result takes a few more turns to go out
-        executor.spin_once(0)
 
 
 class _ToRosLog(logging.Handler):

@@ -65,6 +65,8 @@ class Stream(threading.Thread):
             part = "recognition"
             self._process(shot, seconds(shot) or pair.arrived, settings)  # some drivers do not stamp
             health.count("processed")
+            if self._parts.feed.pairing.received == pair.number:  # no newer frame is waiting
+                self._tracker.look_ahead()
         except Exception as error:
             health.count("failed")
             health.fault(part, error)

@@ -20,7 +20,7 @@ class Schedule:
         self.wanted: Mapping[str, KnownObject] = {}
         self._chosen_from: tuple[Mapping[str, KnownObject], Collection[str] | None] = {}, None
         self._queue: deque[str] = deque()
-        self._waited = 0.0
+        self._waited, self._period = 0.0, _ROUND  # seconds since the last search, and between frames
 
     def due(
         self, objects: Mapping[str, KnownObject], only: frozenset[str] | None, elapsed: float
@@ -33,11 +33,24 @@ class Schedule:
             self._queue = deque(name for name in self._queue if name in wanted)
             self._queue.extend(name for name in wanted if name not in self.wanted)
             self.wanted, self._chosen_from = wanted, (objects, only)
-        self._waited += min(elapsed or _ROUND, _ROUND)  # equal stamps say nothing of the rate
+        self._period = min(elapsed or _ROUND, _ROUND)  # equal stamps say nothing of the rate
+        self._waited += self._period
+        return fresh.union(self._turn())
+
+    def due_next(self) -> set[str]:
+        """Take the next frame's turn now. There is none if frames come so slowly that each has its own."""
+        if self._period >= _PAUSE:
+            return set()
+        self._waited += self._period
+        turn = set(self._turn())
+        self._waited -= self._period
+        return turn
+
+    def _turn(self) -> list[str]:
         if self._waited < _PAUSE:
-            return fresh
+            return []
         searches, self._waited = max(_ROUND // self._waited, 1), 0.0  # that fit into a round, at this rate
         count = min(max(math.ceil(len(self._queue) / searches), _FEW), len(self._queue))
         turn = [self._queue.popleft() for _ in range(count)]
         self._queue.extend(turn)
-        return fresh.union(turn)
+        return turn

@@ -19,6 +19,7 @@ from objrec_ros.tracking.steadying import SteadyPose
 LEEWAY = 1.5  # the most that earlier frames add to this frame's log odds, or take from them
 _MEMORY = 0.15  # seconds over which log odds are averaged
 _PATIENCE = 1.5, 3  # seconds and frames, both of which an instance must be missed for to lose its id
+_FAINT = 2.0  # log odds
 _MISFIT = 3.0  # beyond this cost, a sighting is another instance
 
 
@@ -31,6 +32,11 @@ class Track:
         self._stamp, self._log_odds = stamp, sighting.detection.log_odds
         self._velocity: Floats | None = None  # x, y, angle and log scale, per second
         self._pose = SteadyPose()
+
+    @property
+    def faint(self) -> bool:
+        """Such a track may have slipped off its object, and would hold on beside it unless searched for."""
+        return self.last.detection.log_odds < _FAINT
 
     def expired(self, stamp: float) -> bool:
         # A stream whose stamps stand still must let go too.
