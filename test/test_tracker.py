@@ -93,13 +93,30 @@ def test_a_lost_object_is_dropped_at_once_and_its_id_later(recognizer):
     assert tracker.update(SCENE, 2.5)[0].id != seen.id
 
 
+@pytest.mark.parametrize("ahead", [False, True])
 @pytest.mark.parametrize("seed", [0, 17, 39])
-def test_a_newcomer_is_reported_within_a_third_of_a_second(crowded, seed):
+def test_a_newcomer_is_reported_within_a_third_of_a_second(crowded, seed, ahead):
     tracker, shown = Tracker(crowded), scenes.showing(scenes.textured(seed, (120, 90)))
     tracker.update(EMPTY, 0.0)
     for frame in range(1, 9):
+        if ahead:
+            tracker.look_ahead()
         found = tracker.update(shown, frame / 30)
     assert [detection.name for detection in found] == [f"thing{seed}"]
+
+
+def test_looking_ahead_takes_the_search_out_of_update(crowded, monkeypatch):
+    tracker, shown = Tracker(crowded), scenes.showing(scenes.textured(5, (120, 90)))
+    tracker.look_ahead()  # before any frame, there is nothing to do
+    (first,) = tracker.update(shown, 0.0)
+    tracker.update(shown, 1 / 30)
+    sought, observe = [], crowded.observe
+    monkeypatch.setattr(crowded, "observe", lambda *a, **k: sought.append(k["sought"]) or observe(*a, **k))
+    for frame in range(2, 14):
+        tracker.look_ahead()
+        assert [detection.id for detection in tracker.update(shown, frame / 30)] == [first.id]
+        assert not sought.pop()
+    assert set().union(*sought) == set(crowded.objects)
 
 
 def test_slow_frames_are_searched_in_full_and_keep_ids(crowded):

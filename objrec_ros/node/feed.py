@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import math
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -41,6 +42,7 @@ class Feed:
         self._heard_at = time.monotonic()
         self._why_silent = ""
         self.follow()
+        self._heard_at = math.inf  # the wait starts once the node spins
 
     def follow(self) -> None:
         """Keep the subscriptions as the parameters and publishers want them. Runs on the executor."""
@@ -50,7 +52,7 @@ class Feed:
         self._depths.follow(wanted, settings.depth_image_transport, settings.reliability)
         self._calibration.follow()
         self.pairing.expect_depth(wanted and bool(self._depths.offered))
-        if not wanted:
+        if not wanted or self._heard_at > now:
             self._heard_at = now
         elif now - self._heard_at > SILENCE / 2:
             self._why_silent = self.images.why_silent(now - self._calibration.heard_at < SILENCE)

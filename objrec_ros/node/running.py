@@ -45,14 +45,14 @@ def _start(node: Node, cleanup: ExitStack) -> tuple[Background, Callable[[], Non
     library = Path(fixed.library or default_path()).expanduser()
     recognizer = Recognizer(library, threads=fixed.threads, max_image_size=fixed.max_image_size)
     cleanup.enter_context(recognizer)
-    warm_up()
-    gc.freeze()  # a full collection would walk all of Numba's objects, with every thread stopped
-    sys.setswitchinterval(_GIL_SLICE)
-
     feed = Feed(node, settings)
     health = Health(node, feed.images.base)
     outputs = Outputs(node, health)
     cleanup.callback(outputs.close)
+    warm_up()  # after the topics are announced: DDS may take a second to match them
+    gc.freeze()  # a full collection would walk all of Numba's objects, with every thread stopped
+    sys.setswitchinterval(_GIL_SLICE)
+
     parts = Parts(node, settings, recognizer, feed, Transforms(node), outputs, health)
     background, stream = Background(node), Stream(parts)
     cleanup.callback(background.close)
