@@ -7,6 +7,7 @@ import os
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from scipy.special import expit, logit
@@ -155,8 +156,11 @@ class Recognizer:
         if only is not None:
             known = self.library.snapshot()
             only = {known.known(name).name for name in ([only] if isinstance(only, str) else only)}
-        sightings = self.observe(image, camera, depth, sought=only, min_probability=min_probability)
-        return [sighting.detection for sighting in sightings]
+        observe = partial(self.observe, image, camera, depth, min_probability=min_probability)
+        sightings = observe(sought=only)
+        if only is not None and sightings:  # any other object may be a look-alike that fits better
+            sightings = observe(hints=[sighting.match.as_hint() for sighting in sightings])
+        return [sighting.detection for sighting in sightings if only is None or sighting.match.name in only]
 
     def observe(
         self,

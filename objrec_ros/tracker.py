@@ -15,7 +15,6 @@ from objrec_ros.errors import BadInput
 from objrec_ros.geometry.camera import Camera
 from objrec_ros.limits import check_image
 from objrec_ros.recognizer import Recognizer
-from objrec_ros.search.match import Hint
 from objrec_ros.tracking.schedule import Schedule
 from objrec_ros.tracking.track import LEEWAY, Track, associate
 
@@ -100,13 +99,13 @@ class Tracker:
         sightings = observe(sought=sought, hints=hints)
         owners = associate(self._tracks, sightings, self._stamp)
 
-        # A newcomer may be a look-alike of an object whose turn it was not. A lost one may have jumped.
+        # A newcomer may be a look-alike of an object that was not sought. A lost one may have jumped.
         newcomer = any(not owner and s.detection.probability >= least for s, owner in zip(sightings, owners))
         lost = {track.name for track in self._tracks if not track.missed and track not in owners}
-        wider = set(wanted) if newcomer else lost
+        wider = set(self._recognizer.objects) if newcomer else lost
         if not wider <= sought:
-            hints = [Hint(s.match.view, s.match.placement, 1.0) for s in sightings]
-            sightings = observe(sought=wider | sought, hints=hints)
+            sightings = observe(sought=wider | sought, hints=[s.match.as_hint() for s in sightings])
+            sightings = [sighting for sighting in sightings if sighting.match.name in wanted]
             owners = associate(self._tracks, sightings, self._stamp)
         return sightings, owners
 

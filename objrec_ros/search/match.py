@@ -43,3 +43,7 @@ class Match:
     pairings: Pairings
     evidence: dict[str, float]  # discounted log likelihood ratio, by kind of feature
     runner_up: tuple[str, float] | None = None  # name and log odds of the best rival for this place
+
+    def as_hint(self) -> Hint:
+        """To try it again in the same image."""
+        return Hint(self.view, self.placement, 1.0)

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import scenes
-from objrec_ros import Recognizer
+from objrec_ros import Recognizer, Tracker
 from objrec_ros.model import densities
 from objrec_ros.model.view import EDGE_LAYER
 
@@ -174,6 +174,17 @@ def test_objects_that_differ_in_colour_alone_are_told_apart(example):
         recognizer.learn(name, picture, mask)
     for name, picture in twins.items():
         assert [each.name for each in recognizer.recognize(scenes.showing(picture, mask))] == [name]
+
+
+def test_a_plain_look_alike_does_not_pass_for_the_only_object_that_is_wanted():
+    image, mask = scenes.plain(1)
+    drilled = cv2.circle(mask.copy(), (140, 125), 13, 0, -1)
+    other = np.where(drilled[..., None], image, 205).astype(np.uint8)
+    recognizer = taught([(other, drilled)], "drilled", taught([(image, mask)], "whole"))
+    scene, tracker = scenes.showing(other, drilled), Tracker(recognizer)
+    assert [each.name for each in recognizer.recognize(scene, only=["drilled"])] == ["drilled"]
+    assert recognizer.recognize(scene, only=["whole"]) == []
+    assert not any(tracker.update(scene, frame / 30, only=["whole"]) for frame in range(8))
 
 
 def test_nine_pictures_over_twenty_degrees_beat_any_one_of_them():
