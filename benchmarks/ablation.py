@@ -74,7 +74,8 @@ def views(args):
                 recognizer = labelled.teach(Recognizer())
             catalogue = recognizer.catalogue
             keys = [key for known in recognizer.objects for key in catalogue.keys_of(known)]
-            size = {"views": len(keys), "MB": sum(len(catalogue.view(key).to_bytes()) for key in keys) / 1e6}
+            views = map(catalogue.view, keys)
+            size = {"views": len(keys), "MB": sum(len(v.to_bytes() + v.keys.to_bytes()) for v in views) / 1e6}
             show(f"{name}: {label}", labelled.search(recognizer) | size)
 
 

@@ -19,7 +19,7 @@ from objrec_ros.limits import MAX_SURROUNDINGS, check_image, check_name
 from objrec_ros.model.anchor import anchors_in
 from objrec_ros.model.milieu import Milieu
 from objrec_ros.model.surface import Shape, Surface, frame_record
-from objrec_ros.model.view import CACHE_VERSION, View, ViewKeys
+from objrec_ros.model.view import CACHE_VERSION, View, ViewKeys, ViewProbes
 from objrec_ros.progress import progress
 from objrec_ros.search.adaptation import fit_milieu
 from objrec_ros.search.catalogue import Catalogue
@@ -63,7 +63,8 @@ class Library:
 
     def __init__(self, path: str | os.PathLike[str] | None, workers: Workers) -> None:
         self.store, self._workers = Store(path), workers
-        self._snapshot = Snapshot(0, MappingProxyType({}), {}, Catalogue(self._load_view), Milieu())
+        catalogue = Catalogue(self._load_view, self._load_probes)
+        self._snapshot = Snapshot(0, MappingProxyType({}), {}, catalogue, Milieu())
         self._updating = threading.Lock()
         self._draft: Draft | None = None  # the latest
         self._is_copy = False
@@ -114,7 +115,14 @@ class Library:
         return fit_milieu(frames, self.snapshot().catalogue).to_bytes()
 
     def _load_view(self, key: int) -> View:
-        return View.from_bytes(self.store.view(key))
+        with self.store.reading():
+            return View.from_bytes(self.store.views([key])[key], self._load_keys(key))
+
+    def _load_keys(self, key: int) -> ViewKeys:
+        return ViewKeys.from_bytes(self.store.view_keys(key))
+
+    def _load_probes(self, keys: list[int]) -> dict[int, ViewProbes]:
+        return {key: ViewProbes.from_bytes(data) for key, data in self.store.views(keys).items()}
 
     def _load_shape(self, name: str) -> Shape:
         drafted = self._draft.surfaces if self._draft else {}
@@ -143,10 +151,7 @@ class Library:
                 objects[name] = self._described(name, entry)
                 shapes[name] = cache(partial(self._load_shape, name))
                 after.update(dict.fromkeys(entry.view_keys, name))
-        added = (
-            (key, after[key], ViewKeys.from_bytes(self.store.view_keys(key)))
-            for key in sorted(after.keys() - before)
-        )
+        added = ((key, after[key], self._load_keys(key)) for key in sorted(after.keys() - before))
         catalogue = old.catalogue.changed(added, sorted(before - after.keys()))
         return Snapshot(revision, MappingProxyType(objects), shapes, catalogue, milieu)
 

@@ -173,7 +173,7 @@ def test_a_bad_file_is_refused_by_name_and_left_untouched(path, spoil, cause):
 def test_a_flipped_byte_is_caught_when_it_is_read(path):
     path.write_bytes(path.read_bytes().replace(seal(b"view"), seal(b"view").capitalize()))
     with closing(Store(path)) as store, pytest.raises(LibraryError, match=r"my objects\.db.*checksum"):
-        store.view(1)
+        store.views([1])
 
 
 @pytest.mark.parametrize("name", [":memory:", "file:a?mode=ro", "100% #1.db", "new/folder/é.db"])

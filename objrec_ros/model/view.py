@@ -15,7 +15,7 @@ from objrec_ros.model.keys import KEY
 from objrec_ros.model.template import TEMPLATE
 
 # Raise it with any change to what a view holds, or to the fitted descriptors.
-CACHE_VERSION = "6"
+CACHE_VERSION = "7"
 
 # Probed features lie in layers: patches at each of these pixels per unit, then edges, then colours.
 PATCH_RESOLUTIONS = np.array([18.0, 25.5, 36.0, 51.0, 72.0, 102.0, 144.0])
@@ -50,6 +50,21 @@ FEATURE = np.dtype(
         ("beside", "u1"),  # an edge point's nearest colour, counted from the first
         ("contrasts", "u1", 6),  # an edge point's latest; 0 where there are fewer
         ("surprise", "u1", CONTRAST_BINS),  # their density, as a table
+    ],
+    align=True,
+)
+
+# What alignment needs to know of a view as a whole.
+HEADER = np.dtype(
+    [
+        ("starts", "i8", LAYERS + 1),  # rows of each layer's features
+        ("patches", "i8"),  # row of the first feature's pixels
+        ("resolutions", "f8", 2),  # the fewest and most pixels per unit as taught
+        ("reach", "f8"),  # units from the origin to the farthest point of the outline
+        ("examples", "f8"),  # that added to what it knows
+        ("ring", "f8", (RING, 2)),  # points a little outside the outline, where its surroundings are sampled
+        ("plain", "?"),
+        ("coloured", "?"),
     ],
     align=True,
 )
@@ -104,6 +119,27 @@ class ViewKeys:
 
 
 @dataclass(frozen=True, eq=False)
+class ViewProbes:
+    """The part of a view that alignment needs. A large library reads a hundred of these in one frame."""
+
+    header: Array  # (1,) HEADER
+    outline: Floats  # (N, 2) view coordinates
+    features: Array
+    patches: Array
+
+    @staticmethod
+    def from_bytes(data: bytes) -> ViewProbes:
+        """From what `View.to_bytes` gave."""
+        header, outline, features, patches = _unpack(data)[:4]
+        return ViewProbes(
+            np.frombuffer(header, HEADER),
+            np.frombuffer(outline).reshape(-1, 2),
+            np.frombuffer(features, FEATURE),
+            np.frombuffer(patches, np.int8).reshape(-1, PATCH_SIDE**2),
+        )
+
+
+@dataclass(frozen=True, eq=False)
 class View:
     """Its coordinates start at the first member's centroid, and make the object about two units across."""
 
@@ -121,45 +157,34 @@ class View:
     def resolutions(self) -> tuple[float, float]:
         return resolutions_of(self.members)
 
-    @property
-    def reach(self) -> float:
-        """Units from the origin to the farthest point of the outline."""
-        return float(np.hypot(*self.members[0].view_outline.T).max())
-
-    @property
-    def ring(self) -> Floats:
-        """(RING, 2) points a little outside the outline, where the object's surroundings are sampled."""
-        outline = self.members[0].view_outline @ [1, 1j]
-        closed = np.append(outline, outline[0])
-        along = np.r_[0, np.cumsum(abs(np.diff(closed)))]
-        points = np.interp(np.arange(RING) * along[-1] / RING, along, closed)
-        points += 0.25 * points / (abs(points) + 1e-6)
-        return np.column_stack([points.real, points.imag])
-
-    @property
-    def coloured(self) -> bool:
-        return is_coloured(self.features["attributes"][self.starts[COLOUR_LAYER] :, :3])
+    @cached_property
+    def probes(self) -> ViewProbes:
+        outline, colours = self.members[0].view_outline, self.layer(COLOUR_LAYER)["attributes"][:, :3]
+        extent = self.resolutions, np.hypot(*outline.T).max(), self.features["seen"].max(), _ring(outline)
+        header = np.array([(self.starts, 0, *extent, self.keys.plain, is_coloured(colours))], HEADER)
+        return ViewProbes(header, outline, self.features, self.patches)
 
     def layer(self, layer: int) -> Array:
         return self.features[self.features["layer"] == layer]
 
     def to_bytes(self) -> bytes:
+        """All but the keys."""
         members = [np.r_[m.example_id, m.digest, m.to_view.ravel(), m.outline.ravel()] for m in self.members]
-        return _pack([self.features, self.patches, np.frombuffer(self.keys.to_bytes(), np.uint8), *members])
+        return _pack([self.probes.header, self.probes.outline, self.features, self.patches, *members])
 
     @staticmethod
-    def from_bytes(data: bytes) -> View:
-        features, patches, keys, *members = _unpack(data)
-        rows = (np.frombuffer(member) for member in members)
-        return View(
-            tuple(
-                Member(int(row[0]), row[2:11].reshape(3, 3), row[11:].reshape(-1, 2), int(row[1]))
-                for row in rows
-            ),
-            np.frombuffer(features, FEATURE),
-            np.frombuffer(patches, np.int8).reshape(-1, PATCH_SIDE**2),
-            ViewKeys.from_bytes(keys),
-        )
+    def from_bytes(data: bytes, keys: ViewKeys) -> View:
+        probes, rows = ViewProbes.from_bytes(data), map(np.frombuffer, _unpack(data)[4:])
+        members = (Member(int(r[0]), r[2:11].reshape(3, 3), r[11:].reshape(-1, 2), int(r[1])) for r in rows)
+        return View(tuple(members), probes.features, probes.patches, keys)
+
+
+def _ring(outline: Floats) -> Floats:
+    closed = np.r_[outline, outline[:1]] @ [1, 1j]
+    along = np.r_[0, np.cumsum(abs(np.diff(closed)))]
+    points = np.interp(np.arange(RING) * along[-1] / RING, along, closed)
+    points += 0.25 * points / (abs(points) + 1e-6)
+    return np.column_stack([points.real, points.imag])
 
 
 def _pack(arrays: list[Array]) -> bytes:
@@ -167,10 +192,10 @@ def _pack(arrays: list[Array]) -> bytes:
     return b"".join(struct.pack("<I", array.nbytes) + array.tobytes() for array in arrays)
 
 
-def _unpack(data: bytes) -> list[bytes]:
+def _unpack(data: bytes) -> list[memoryview]:
     parts, start = [], 0
     while start < len(data):
         end = start + 4 + struct.unpack_from("<I", data, start)[0]
-        parts.append(data[start + 4 : end])
+        parts.append(memoryview(data)[start + 4 : end])
         start = end
     return parts

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from functools import lru_cache
 from itertools import islice
 
@@ -12,7 +12,7 @@ import numpy as np
 from objrec_ros.arrays import Array, concatenate
 from objrec_ros.features.vocabulary import vocabulary
 from objrec_ros.model.template import TEMPLATE
-from objrec_ros.model.view import View, ViewKeys
+from objrec_ros.model.view import View, ViewKeys, ViewProbes
 from objrec_ros.search.index import Index
 from objrec_ros.search.shelf import Shelf
 
@@ -25,11 +25,17 @@ _SLOT = np.dtype([("key", "i8"), ("object", "i8"), ("plain", "?")])
 class Catalogue:
     """Views are known outside by a key, and here by a slot: their place in the order of addition.
 
-    `load(key)` is called when a view is first needed, and raises KeyError if it is gone.
+    Views are loaded when first needed. `load(key)` raises KeyError for one that is gone, and
+    `load_probes(keys)`, which may be given as a quicker way to that part of many, leaves it out.
     """
 
-    def __init__(self, load: Callable[[int], View]) -> None:
+    def __init__(
+        self,
+        load: Callable[[int], View],
+        load_probes: Callable[[list[int]], Mapping[int, ViewProbes]] | None = None,
+    ) -> None:
         self.view = lru_cache(_VIEWS_KEPT)(load)
+        self.load_probes = load_probes or (lambda keys: {key: load(key).probes for key in keys})
         self.slots = np.empty(0, _SLOT)
         self.alive = np.empty(0, bool)
         self.indexes = tuple(Index.empty(vocabulary(kind), reach) for kind, reach in _CELLS_READ.items())
@@ -61,9 +67,7 @@ class Catalogue:
             self._shelf[0] = Shelf()
         return self._shelf[0]
 
-    def changed(
-        self, add: Iterable[tuple[int, str, ViewKeys | View]] = (), remove: Iterable[int] = ()
-    ) -> Catalogue:
+    def changed(self, add: Iterable[tuple[int, str, ViewKeys]] = (), remove: Iterable[int] = ()) -> Catalogue:
         """A snapshot with other views. Call it on the newest snapshot only."""
         new = copy.copy(self)
         new.alive, new._cells = self.alive.copy(), self._cells.copy()
@@ -78,15 +82,12 @@ class Catalogue:
         new.plain_count = np.count_nonzero(new.slots["plain"] & new.alive)
         return new
 
-    def _add(self, views: list[tuple[int, str, ViewKeys | View]]) -> None:
+    def _add(self, views: list[tuple[int, str, ViewKeys]]) -> None:
         slots, listed, templates = [], [], [self.templates]
-        for key, name, view in views:
+        for key, name, keys in views:
             if name not in self.numbers:
                 self.numbers[name] = len(self.names)
                 self.names.append(name)
-            if isinstance(view, View):
-                self.shelf().put(key, view)
-            keys = view.keys if isinstance(view, View) else view
             slots.append((key, self.numbers[name], keys.plain))
             templates.append(keys.template)
             listed.append((keys.keypoints, keys.groupings))

@@ -96,7 +96,7 @@ class Hypotheses:
     def _align(self, seeds: Array, pairs: Array = NO_PAIRS) -> int:
         """Add the hypotheses that grow from `seeds`. Return how many certain ones are in new places."""
         slots = self.catalogue.slots[seeds["slot"]]
-        seeds["row"] = self.shelf.rows(slots["key"].tolist(), self.catalogue.view)
+        seeds["row"] = self.shelf.rows(slots["key"].tolist(), self.catalogue.load_probes)
         seeds, stock = seeds[seeds["row"] >= 0], self.shelf.stock
         scene, threads = scene_of(self.frame, slots["plain"].any()), self.frame.workers.threads
         parts = [seeds[part] for part in chunks(len(seeds), max(len(seeds) // (2 * threads) + 1, 4))]

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from objrec_ros.model.view import LAYER_SIZES, LAYERS, RING
+from objrec_ros.model.view import LAYER_SIZES
 
 Record = Any  # one element of an array of these types
 
@@ -75,19 +75,4 @@ HYPOTHESIS = np.dtype(
         ("probes", "i8", 2),  # a range
         ("placement", "f8", (3, 3)),
     ]
-)
-
-# A view on the shelf.
-SHELVED = np.dtype(
-    [
-        ("starts", "i8", LAYERS + 1),  # rows of each layer's features
-        ("patches", "i8"),  # row of the first feature's pixels
-        ("resolutions", "f8", 2),  # the fewest and most pixels per unit as taught
-        ("reach", "f8"),  # units from the origin to the farthest point of the outline
-        ("examples", "f8"),  # that added to what it knows
-        ("ring", "f8", (RING, 2)),
-        ("plain", "?"),
-        ("coloured", "?"),
-    ],
-    align=True,
 )

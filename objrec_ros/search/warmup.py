@@ -54,7 +54,7 @@ def _search_once() -> None:
     picture = cv2.resize(noise, (96, 96), interpolation=cv2.INTER_NEAREST)
     example = Example(1, picture, (0, 0), (96, 96), np.full((96, 96), 255, np.uint8), "whole")
     view = describe_example(example, own_coordinates(example), workers, plain=True)
-    frame, catalogue = Frame(picture, workers), Catalogue(lambda _: view).changed([(1, "", view)])
+    frame, catalogue = Frame(picture, workers), Catalogue(lambda _: view).changed([(1, "", view.keys)])
     search(frame, catalogue)
     found = Hypotheses(frame, catalogue, keep_all=True)
     found.seek(None)

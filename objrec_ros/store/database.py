@@ -182,6 +182,7 @@ def _connect(path: Path | None) -> sqlite3.Connection:
 
 def _configure(connection: sqlite3.Connection, private: bool) -> None:
     connection.execute("PRAGMA foreign_keys = ON")
+    connection.execute("PRAGMA page_size = 16384")  # of a new file: rows are large, and each page is one read
     if private:
         connection.execute("PRAGMA cache_size = -65536")  # kB
     else:

@@ -74,7 +74,7 @@ class Store(Database):
             return codec.parse(found[0]) if found else None
 
     def example(self, example_id: int) -> Example:
-        """Raises KeyError if there is none; so do `view` and `view_keys`."""
+        """Raises KeyError if there is none; so does `view_keys`."""
         with self.reading():
             facts, pixels, mask, depth = self._row(
                 "SELECT facts, pixels, mask, depth FROM examples WHERE id = ?", example_id
@@ -88,9 +88,11 @@ class Store(Database):
     def next_example_id(self) -> int:
         return 1 + sum(self._column("SELECT seq FROM sqlite_sequence WHERE name = 'examples'"))
 
-    def view(self, key: int) -> bytes:
-        with self.reading():
-            return codec.unseal(self._row("SELECT view FROM views WHERE key = ?", key)[0])
+    def views(self, keys: Iterable[int]) -> dict[int, bytes]:
+        """Return those of these views that there are."""
+        with self.reading() as db:
+            found = (db.execute("SELECT key, view FROM views WHERE key = ?", (int(key),)) for key in keys)
+            return {key: codec.unseal(view) for rows in found for key, view in rows}
 
     def view_keys(self, key: int) -> bytes:
         with self.reading():
