@@ -56,7 +56,8 @@ def priors(terms: Terms, plain: Array, objects: int, plain_views: int) -> dict[s
     # There are more places for a small object, and so more chance matches.
     shape = 2 * np.minimum(size, 0) - size**2 / (2 * _SIZE_SPREAD**2) - 0.5 * np.log(max(plain_views, 1))
     return {
-        "texture": np.full(len(size), -0.3 * np.log(max(objects, 1))),
+        # Weakly: a larger library gets no more seeds, only more deceptive ones.
+        "texture": np.full(len(size), -0.15 * np.log(max(objects, 1))),
         "shape": np.where(plain, shape, -np.inf),
     }
 

@@ -18,7 +18,7 @@ from objrec_ros.search.shelf import Shelf
 
 _CELLS_READ = {"keypoints": 24, "groupings": 8}  # per query; the vocabulary of groupings is coarser
 _VIEWS_KEPT = 512
-_BATCH = 1000  # views indexed at a time: all at once would double the peak of memory
+_BATCH = 1000  # views whose keys are joined at a time: thousands of small arrays would leave holes in memory
 _SLOT = np.dtype([("key", "i8"), ("object", "i8"), ("plain", "?")])
 
 
@@ -75,14 +75,19 @@ class Catalogue:
         for key in remove:
             new.alive[self.slot_of(key)] = False
             new.indexes = tuple(map(Index.removed, new.indexes, new._cells.pop(key)))
-        views = iter(add)
+        views, batches = iter(add), []
         while batch := list(islice(views, _BATCH)):
-            new._add(batch)
+            batches.append(new._enter(batch))
+        new.indexes = tuple(
+            index.added([batch[kind] for batch in batches], new.alive)
+            for kind, index in enumerate(new.indexes)
+        )
         new.object_count = np.count_nonzero(np.bincount(new.slots["object"][new.alive]))
         new.plain_count = np.count_nonzero(new.slots["plain"] & new.alive)
         return new
 
-    def _add(self, views: list[tuple[int, str, ViewKeys]]) -> None:
+    def _enter(self, views: list[tuple[int, str, ViewKeys]]) -> list[tuple[Array, Array]]:
+        """Give these views their slots. Return for each index their keys, and the slot of each key."""
         slots, listed, templates = [], [], [self.templates]
         for key, name, keys in views:
             if name not in self.numbers:
@@ -95,12 +100,5 @@ class Catalogue:
         first, self.templates = len(self.slots), concatenate(templates)
         self.slots = np.concatenate([self.slots, np.array(slots, _SLOT)])
         self.alive = np.concatenate([self.alive, np.ones(len(slots), bool)])
-        if views:
-            self.indexes = tuple(
-                self._indexed(index, kind, first) for index, kind in zip(self.indexes, zip(*listed))
-            )
-
-    def _indexed(self, index: Index, views: tuple[Array, ...], first_slot: int) -> Index:
-        keys = concatenate(views)
-        slots = np.repeat(np.arange(first_slot, first_slot + len(views)), [len(view) for view in views])
-        return index.added(keys, slots, self.alive) if len(keys) else index
+        numbers = np.arange(first, len(self.slots))
+        return [(concatenate(kind), np.repeat(numbers, list(map(len, kind)))) for kind in zip(*listed)]

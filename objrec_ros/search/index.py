@@ -6,6 +6,7 @@ addition overwrites nothing that an older snapshot reads.
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -44,9 +45,11 @@ class Index(NamedTuple):
             vocabulary, reach, zeros, zeros, zeros, zeros, np.empty((0, LENGTH), np.int8), np.empty(0, ENTRY)
         )
 
-    def added(self, keys: Array, slots: Array, alive: Array) -> Index:
-        """A snapshot with more keys. Only the newest snapshot may be added to."""
-        more = np.bincount(keys["cell"], minlength=len(self.filled))
+    def added(self, batches: Sequence[tuple[Array, Array]], alive: Array) -> Index:
+        """A snapshot with more keys, each batch with their slots. Only the newest may be added to."""
+        if not any(len(keys) for keys, _ in batches):
+            return self
+        more = np.sum([np.bincount(keys["cell"], minlength=len(self.filled)) for keys, _ in batches], axis=0)
         living, full = self.living + more, self.filled + more > self.room
         roomy = living + living // 4 + 2 * (living > 0)
         end = (self.start + self.room).max()
@@ -57,7 +60,9 @@ class Index(NamedTuple):
         start, room = self.start.copy(), np.where(full, roomy, self.room)
         start[full] = end + np.cumsum(roomy[full]) - roomy[full]
         grown = Index(self.vocabulary, self.reach, start, self.filled.copy(), living, room, stored, listed)
-        _move_and_add(self, grown, full, alive, keys, slots)
+        _move(self, grown, full, alive)
+        for keys, slots in batches:
+            _add(grown, keys, slots)
         return grown
 
     def removed(self, cells: Array) -> Index:
@@ -122,7 +127,7 @@ def _append(index: Index, cell: int, slot: int, frame: Array, descriptor: Array)
 
 
 @kernel
-def _move_and_add(old: Index, new: Index, moved: Array, alive: Array, keys: Array, slots: Array) -> None:
+def _move(old: Index, new: Index, moved: Array, alive: Array) -> None:
     for cell in range(len(moved)):
         if moved[cell]:
             new.filled[cell] = 0
@@ -130,5 +135,9 @@ def _move_and_add(old: Index, new: Index, moved: Array, alive: Array, keys: Arra
                 entry = old.entries[row]
                 if alive[entry.slot]:
                     _append(new, cell, i8(entry.slot), entry.frame[:], old.descriptors[row])
+
+
+@kernel
+def _add(index: Index, keys: Array, slots: Array) -> None:
     for i in range(len(keys)):
-        _append(new, i8(keys[i].cell), slots[i], keys[i].frame[:], keys[i].descriptor[:])
+        _append(index, i8(keys[i].cell), slots[i], keys[i].frame[:], keys[i].descriptor[:])

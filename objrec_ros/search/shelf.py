@@ -11,7 +11,7 @@ import numpy as np
 from objrec_ros.arrays import Array
 from objrec_ros.model.view import FEATURE, HEADER, PATCH_SIDE, ViewProbes
 
-_MAX_FEATURES = 4_000_000  # about 400 MB, and 10,000 views
+_MAX_FEATURES = 3_000_000  # about 350 MB, and 7,000 views
 
 
 class Stock(NamedTuple):

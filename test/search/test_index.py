@@ -27,7 +27,7 @@ def keys(count, seed, cells=slice(None)):
 
 
 def added(index, new, slot, alive=ALL_ALIVE):
-    return index.added(new, np.full(len(new), slot), alive)
+    return index.added([(new, np.full(len(new), slot))], alive)
 
 
 def near(made, noise=2):
@@ -93,6 +93,5 @@ def test_answers_depend_on_what_is_in_a_snapshot_and_not_on_what_came_before_or_
         snapshots.append((index, alive))
     for index, alive in snapshots:
         slots = np.flatnonzero(alive)
-        at_once = np.concatenate([views[slot] for slot in slots]).astype(KEY)
-        fresh = EMPTY.added(at_once, np.repeat(slots, 300), alive)
+        fresh = EMPTY.added([(views[slot], np.full(300, slot)) for slot in slots], alive)
         assert np.array_equal(answers(index, queries, alive), answers(fresh, queries, alive))
