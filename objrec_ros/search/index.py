@@ -18,7 +18,7 @@ from objrec_ros.features.vocabulary import Vocabulary
 from objrec_ros.kernel import kernel
 
 NEIGHBOURS = 8
-_ENOUGH = 2000  # entries read per query, after which no further cell is opened
+_ENOUGH = 1000  # entries read per query, after which no further cell is opened
 _LEAD = 192  # entries between the one that is read and the one that is fetched meanwhile
 
 # A view's slot in the catalogue, and the `frame` of one of its keys.

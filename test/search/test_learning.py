@@ -176,6 +176,22 @@ def test_objects_that_differ_in_colour_alone_are_told_apart(example):
         assert [each.name for each in recognizer.recognize(scenes.showing(picture, mask))] == [name]
 
 
+def test_look_alikes_that_differ_in_the_hue_of_thin_print_are_told_apart():
+    def carton(ink):
+        image = np.full((260, 180, 3), 235, np.uint8)
+        for line, word in enumerate(["FRESH", "whole", "MILK 3%", "from", "FARMS"]):
+            cv2.putText(image, word, (12, 45 + 48 * line), cv2.FONT_HERSHEY_SIMPLEX, 1.15, ink, 3)
+        return image
+
+    cartons = {"red": carton((40, 40, 200)), "green": carton((40, 122, 40))}  # the same in grey
+    recognizer = Recognizer()
+    for name, image in cartons.items():
+        recognizer.learn(name, image)
+    for name, image in cartons.items():
+        best = recognizer.recognize(scenes.showing(image, scale=0.8))[0]
+        assert best.name == name and best.probability > 0.95
+
+
 def test_a_plain_look_alike_does_not_pass_for_the_only_object_that_is_wanted():
     image, mask = scenes.plain(1)
     drilled = cv2.circle(mask.copy(), (140, 125), 13, 0, -1)

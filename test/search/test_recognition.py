@@ -101,6 +101,14 @@ def test_either_camera_may_be_grey(recognizer, name):
     found_alone(taught({name: (cv2.cvtColor(image, cv2.COLOR_BGR2GRAY), mask)}), name, scene, truth)
 
 
+def test_a_colour_that_is_all_over_the_image_proves_less(recognizer):
+    rare, truth = placed("part", on=scenes.backdrop())
+    common = rare.copy()
+    common[:, :120] = common[:, 480:] = np.median(PART[MASK > 0], axis=0)
+    odds = [found_alone(recognizer, "part", scene, truth).log_odds for scene in (rare, common)]
+    assert odds[0] > odds[1] + 0.3
+
+
 def test_plain_and_textured_objects_share_a_scene(recognizer):
     assert sorted(each.name for each in recognizer.recognize(mixed_scene())) == ["part", "poster"]
 
