@@ -10,7 +10,6 @@ import re
 import subprocess
 import sys
 import tempfile
-import threading
 import time
 from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
@@ -28,6 +27,7 @@ from trials import LabelledSet, run_cases, show, timed
 from objrec_ros import Recognizer
 from objrec_ros.errors import NothingToLearn
 from objrec_ros.progress import progress
+from objrec_ros.workers import Workers
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "test"))
 import scenes
@@ -224,13 +224,11 @@ def start(args):
 
 
 def stages(args):
-    """Mean milliseconds a frame in each stage, on the calling thread and without pose."""
-    seconds, running, caller = Counter(), [None], threading.current_thread()
+    """Mean milliseconds a frame in each stage, on one thread and without pose."""
+    seconds, running = Counter(), [None]
 
     def clocked(stage, function):
         def call(*arguments, **options):
-            if threading.current_thread() is not caller:
-                return function(*arguments, **options)
             running.append(stage)
             start = time.perf_counter()
             result = function(*arguments, **options)
@@ -245,6 +243,7 @@ def stages(args):
     for name in ("clutter", "kitchen", "toys"):
         labelled = LabelledSet(args.data / name, args.every)
         recognizer, images = labelled.teach(Recognizer()), labelled.images()
+        recognizer.workers = Workers(1)
         recognizer.recognize(images[0])
         seconds.clear()
         with ExitStack() as patches:
