@@ -29,7 +29,7 @@ from objrec_ros.search.seeds import SeedQueue, seeds_at
 from objrec_ros.workers import chunks
 
 SOURCES = ("keypoints", "groupings", "sweep")
-_GROUPING_SEEDS = (320, 40)  # if the sweep cannot take all views, and if it can
+_GROUPING_SEEDS, _SWEPT_SEEDS = (320, 40), (520, 260)  # if the sweep cannot take all views, and if it can
 _ROUNDS = (16, 48, 112)  # seeds from keypoints; what one round explains, the next need not try
 _RETRIED, _RETRIED_SIZES = 6, (0.92, 1.09)
 _MORE_ROUNDS = 4  # of the last size, for as long as each finds something
@@ -81,7 +81,7 @@ class Hypotheses:
                 queue.take(GROUPINGS, _GROUPING_SEEDS[swept], wanted, self.records, self._claims), queue.pairs
             )
         if "sweep" in sources and plain:
-            self._align(swept_seeds(frame, catalogue, wanted, queue.pairs))
+            self._align(swept_seeds(frame, catalogue, wanted, queue.pairs, _SWEPT_SEEDS[swept]))
         if plain:
             self._align(self._resized_best())
 

@@ -19,7 +19,7 @@ NO_PAIRS = np.empty(0, PAIR)
 _BLOBS_PER_JOB = 300
 _GRAPH_SIDES = (110, 340)  # pixels: the levels of edges that are grouped
 _SWEEP_BUDGET = 4.5e6  # cells a frame: some 130 views
-_SWEPT_SEEDS, _SWEPT_OF_ONE = 520, 56  # in all, and of one object; objects get equal shares
+_SWEPT_OF_ONE = 56  # seeds of one object, at most; objects get equal shares
 
 
 def keypoint_pairs(frame: Frame, catalogue: Catalogue) -> Array:
@@ -51,8 +51,8 @@ def fits_the_sweep(frame: Frame, catalogue: Catalogue, wanted: Array) -> bool:
     return bool(cost_of(frame, templates).sum() < _SWEEP_BUDGET / 4)
 
 
-def swept_seeds(frame: Frame, catalogue: Catalogue, wanted: Array, pairs: Array) -> Array:
-    """The best places of the `wanted` slots' plain views. If they are too many, pairs say which are swept."""
+def swept_seeds(frame: Frame, catalogue: Catalogue, wanted: Array, pairs: Array, most: int) -> Array:
+    """The `most` best places of the `wanted` slots' plain views. Of too many views, pairs choose some."""
     slots = np.flatnonzero(catalogue.slots["plain"])
     slots, templates = slots[wanted[slots]], catalogue.templates[wanted[slots]]
     beliefs = np.zeros(len(wanted), np.float32)
@@ -66,7 +66,7 @@ def swept_seeds(frame: Frame, catalogue: Catalogue, wanted: Array, pairs: Array)
     objects = catalogue.slots["object"][slots]
     order = np.lexsort((-peaks["score"], objects))
     ranks = np.arange(len(order)) - np.searchsorted(objects[order], objects[order])
-    count = min(_SWEPT_SEEDS, np.count_nonzero(ranks < _SWEPT_OF_ONE))
+    count = min(most, np.count_nonzero(ranks < _SWEPT_OF_ONE))
     best = order[np.argsort(ranks, kind="stable")[:count]]
     peaks, placements = peaks[best], np.zeros((len(best), 9))
     cos, sin = peaks["size"] * np.cos(peaks["turn"]), peaks["size"] * np.sin(peaks["turn"])
