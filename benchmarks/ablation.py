@@ -26,7 +26,7 @@ FAMILIES = {
     "patches": ("patch", "detail"),
     "outline": ("outline",),
     "inner edges": ("edge",),
-    "colours": ("colour", "resolved", "light"),
+    "colours": ("colour", "resolved", "light", "rarity", "pattern"),
 }
 
 
