@@ -53,3 +53,8 @@ def check_name(name: object) -> str:
     if any(unicodedata.category(character) in ("Cc", "Cs") for character in name):
         raise BadInput(f"The name {name!r} holds a control character or is not valid Unicode. Retype it.")
     return name
+
+
+def check_min_probability(min_probability: float) -> None:
+    if not 0 <= min_probability <= 1:
+        raise BadInput(f"min_probability lies between 0 and 1, not {min_probability}.")

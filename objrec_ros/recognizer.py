@@ -21,7 +21,7 @@ from objrec_ros.geometry.depth import to_metres
 from objrec_ros.learning.advice import advise
 from objrec_ros.learning.teaching import Roi, checked_transform, checked_width, make_example
 from objrec_ros.library import KnownObject, Library
-from objrec_ros.limits import check_image, check_name
+from objrec_ros.limits import check_image, check_min_probability, check_name
 from objrec_ros.model.example import Example
 from objrec_ros.search.catalogue import Catalogue
 from objrec_ros.search.fitting import Capture
@@ -173,8 +173,7 @@ class Recognizer:
         min_probability: float = 0.5,
     ) -> list[Sighting]:
         """Do what `recognize` does: align the `hints`, and look afresh for the `sought` objects."""
-        if not 0 <= min_probability <= 1:
-            raise BadInput(f"min_probability lies between 0 and 1, not {min_probability}.")
+        check_min_probability(min_probability)
         frame, known = self._frame(image), self.library.snapshot()
         if camera is not None and not isinstance(camera, Camera):
             raise BadInput(f"camera must be a Camera, not {type(camera).__name__}: use Camera(k, size).")

@@ -13,7 +13,7 @@ from objrec_ros.arrays import Array
 from objrec_ros.detection import Detection, Sighting
 from objrec_ros.errors import BadInput
 from objrec_ros.geometry.camera import Camera
-from objrec_ros.limits import check_image
+from objrec_ros.limits import check_image, check_min_probability
 from objrec_ros.recognizer import Recognizer
 from objrec_ros.tracking.schedule import Schedule
 from objrec_ros.tracking.track import LEEWAY, Track, associate
@@ -60,8 +60,7 @@ class Tracker:
         image = check_image(image)
         if not math.isfinite(stamp):
             raise BadInput(f"A stamp is a finite number of seconds, not {stamp}.")
-        if not 0 <= min_probability <= 1:
-            raise BadInput(f"min_probability lies between 0 and 1, not {min_probability}.")
+        check_min_probability(min_probability)
         if stamp < self._stamp or (image.shape[:2], camera) != self._source:
             self.reset()
         names = None if only is None else frozenset([only] if isinstance(only, str) else only)
