@@ -72,9 +72,9 @@ def views(args):
         for label, price in (("learned", clustering.DESCRIPTION_PRICE), ("one per example", -1e9)):
             with mock.patch.object(clustering, "DESCRIPTION_PRICE", price):
                 recognizer = labelled.teach(Recognizer())
-            catalogue = recognizer.catalogue
-            keys = [key for known in recognizer.objects for key in catalogue.keys_of(known)]
-            views = map(catalogue.view, keys)
+            database = recognizer.database
+            keys = [key for known in recognizer.objects for key in database.keys_of(known)]
+            views = map(database.view, keys)
             size = {"views": len(keys), "MB": sum(len(v.to_bytes() + v.keys.to_bytes()) for v in views) / 1e6}
             show(f"{name}: {label}", labelled.search(recognizer) | size)
 

@@ -57,7 +57,7 @@ def searched(folder, every, distractors=()):
     score.teach(recognizer, make_camera, folder, [{"name": path.stem, "image": path} for path in distractors])
     for scene in truth["scenes"][::every]:
         frame = Frame(cv2.imread(str(folder / scene["image"])), recognizer.workers)
-        hypotheses = Hypotheses(frame, recognizer.catalogue)
+        hypotheses = Hypotheses(frame, recognizer.database)
         hypotheses.seek(None)
         hypotheses.frame = SimpleNamespace(
             picture=frame.picture, to_image=frame.to_image

@@ -25,19 +25,19 @@ def labelled_pairs(examples, backgrounds, kind, features_of, max_tilt):
     rng, recognizer = np.random.default_rng(0), Recognizer()
     for i, (_, picture, mask) in enumerate(examples):
         recognizer.learn(str(i), picture, mask=mask)
-    catalogue = recognizer.catalogue
-    index = catalogue.indexes[KINDS.index(kind)]
+    database = recognizer.database
+    index = database.indexes[KINDS.index(kind)]
     for i, (_, picture, mask) in enumerate(examples[:SOUGHT]):
-        image, placement = fitting.composite(picture, mask, backgrounds[i % len(backgrounds)], rng, max_tilt)
-        [key] = catalogue.keys_of(str(i))
-        placement = placement @ catalogue.view(key).members[0].from_view
+        image, homography = fitting.composite(picture, mask, backgrounds[i % len(backgrounds)], rng, max_tilt)
+        [key] = database.keys_of(str(i))
+        homography = homography @ database.view(key).members[0].from_view
         features = features_of(Frame(image, recognizer.workers))
-        rows, distances = index.nearest(features.descriptors, catalogue.alive, 2 * NORM)
+        rows, distances = index.nearest(features.descriptors, database.alive, 2 * NORM)
         entries, seen = index.entries[rows], features.frames[:, None]
         taught = entries["frame"] / FIXED_POINT
-        place = taught[..., :2] @ placement[:2, :2].T + placement[:2, 2]
-        vector, size = taught[..., [2, 4]] @ placement[:2, :2].T, np.linalg.norm(seen[..., 2:], axis=2)
-        true = entries["slot"] == catalogue.slot_of(key)
+        place = taught[..., :2] @ homography[:2, :2].T + homography[:2, 2]
+        vector, size = taught[..., [2, 4]] @ homography[:2, :2].T, np.linalg.norm(seen[..., 2:], axis=2)
+        true = entries["slot"] == database.slot_of(key)
         true &= np.linalg.norm(place - seen[..., :2], axis=2) < 2 + 0.3 * size
         true &= np.linalg.norm(vector - seen[..., 2:], axis=2) < 0.4 * size
         terms = np.stack(np.broadcast_arrays(distances, distances[:, -1:], 1.0), 2)

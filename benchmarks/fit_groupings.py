@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Fit the milieu statistics of the image graph: the projection of its nodes, and their vocabulary.
 
-Plain objects are photographed before other backgrounds. What differs between two sightings of a
+Textureless objects are photographed before other backgrounds. What differs between two sightings of a
 node, such as the backdrop and the light, is whitened away; what differs between the milieu's nodes
 of every type is kept.
 """
@@ -14,7 +14,7 @@ from scipy.spatial import cKDTree
 from objrec_ros.features.descriptors import project
 from objrec_ros.features.frame import Frame
 from objrec_ros.features.groupings import measure_nodes
-from objrec_ros.learning.teaching import make_example
+from objrec_ros.learning.arguments import make_example
 from objrec_ros.model.canvas import draw_canvas, own_coordinates
 from objrec_ros.model.keys import GRAPH_RESOLUTIONS, own_nodes
 from objrec_ros.workers import CALLER
@@ -22,7 +22,7 @@ from objrec_ros.workers import CALLER
 
 def sightings(picture, mask, background, rng):
     """The measures of a composite's nodes, and their differences from the taught nodes at the same places."""
-    image, placement = fitting.composite(picture, mask, background, rng, max_tilt=30, size=200)
+    image, homography = fitting.composite(picture, mask, background, rng, max_tilt=30, size=200)
     frame = Frame(np.uint8(np.clip(image * rng.lognormal(0, 0.07, 3), 0, 255)), CALLER)
     nodes = np.concatenate([frame.nodes(level) for level in (1, 2, 3)])
     frames, seen = measure_nodes(nodes, frame.space, frame.picture)
@@ -31,7 +31,7 @@ def sightings(picture, mask, background, rng):
     for resolution in GRAPH_RESOLUTIONS:
         own, small, small_to_view = own_nodes(draw_canvas(example, to_view), resolution, CALLER)
         places, taught = measure_nodes(own, small.space, small.picture)
-        warp = (placement @ np.linalg.inv(to_view) @ small_to_view)[:2]
+        warp = (homography @ np.linalg.inv(to_view) @ small_to_view)[:2]
         expected = np.c_[places[:, :2] @ warp[:, :2].T + warp[:, 2], places[:, 2:] @ warp[:, :2].T]
         gap, twin = cKDTree(np.c_[frames, 100 * nodes["type"]]).query(np.c_[expected, 100 * own["type"]])
         again = gap < 1 + 0.25 * np.hypot(*expected[:, 2:].T)

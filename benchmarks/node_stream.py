@@ -18,8 +18,8 @@ from sensor_msgs.msg import RegionOfInterest
 import scenes
 from objrec_ros import Recognizer
 from objrec_ros.msg import DetectionArray
-from objrec_ros.node.pairing import seconds
 from objrec_ros.node.rig import CameraDriver, Rig, capture, image_message, info_message, wait_for
+from objrec_ros.node.synchronizer import seconds
 
 RATE, LOOP, WIDTH = 30, 180, 0.135  # Hz; frames until the motion repeats; metres
 SETTLE = 5.0  # seconds before anything is measured

@@ -14,7 +14,7 @@ import numpy as np
 from score import loose_box
 
 from objrec_ros.errors import NothingToLearn
-from objrec_ros.learning.teaching import make_example
+from objrec_ros.learning.arguments import make_example
 
 
 def overlap(image, mask, roi):

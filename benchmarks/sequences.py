@@ -16,7 +16,7 @@ import cv2
 import numpy as np
 
 from objrec_ros import Recognizer, SequenceLearner, Tracker
-from objrec_ros.frames.drawing import draw_detections, draw_taught
+from objrec_ros.drawing.detections import draw_detections, draw_taught
 from objrec_ros.frames.files import Video
 
 ROW = 8

@@ -98,7 +98,7 @@ def open_and_search(path, labelled):
     start = time.perf_counter()
     with Recognizer(path) as recognizer:
         row = {"objects": len(recognizer.objects), "open s": time.perf_counter() - start}
-        row |= {"plain": int(recognizer.catalogue.plain_count)} | labelled.search(recognizer)
+        row |= {"plain": int(recognizer.database.textureless_count)} | labelled.search(recognizer)
         peak = re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())
         row |= {"peak MB": int(peak[1]) / 1e3, "file MB": path.stat().st_size / 1e6}
         row["learn ms"], row["next frame ms"] = learn_times(recognizer, labelled.images()[0])
@@ -128,13 +128,13 @@ def learn_times(recognizer, scene, masked=True):
 
 
 def plain(args):
-    """kitchen with its own plain objects, and with generated ones up to a hundred."""
+    """kitchen with its own textureless objects, and with generated ones up to a hundred."""
     kitchen = LabelledSet(args.data / "kitchen", args.every)
     recognizer = kitchen.teach(Recognizer())
     for count in (len(recognizer.objects), 100):
         for seed in range(count - len(recognizer.objects)):
-            recognizer.learn(f"part{seed}", *scenes.plain(seed))
-        show(f"{count} plain objects", kitchen.search(recognizer))
+            recognizer.learn(f"part{seed}", *scenes.textureless(seed))
+        show(f"{count} textureless objects", kitchen.search(recognizer))
 
 
 def learn(args):
@@ -147,9 +147,9 @@ def learn(args):
         clutter.teach(taught)
         for label, masked in (("new object, mask", True), ('new object, "auto"', False)):
             show(label, dict(zip(("ms", "next frame ms"), learn_times(taught, scene, masked))))
-        parts = [scenes.plain(seed, scenes.VGA) for seed in range(5)]
+        parts = [scenes.textureless(seed, scenes.VGA) for seed in range(5)]
         show(
-            "new plain object, mask",
+            "new textureless object, mask",
             {"ms": timed(lambda n: taught.learn(f"p{n}", *parts[n]), range(5), False)[1]},
         )
         for seed in range(40):
@@ -171,7 +171,7 @@ def sizes(args):
 
 def instances(args):
     """Copies of one object in a frame of 1280 × 960."""
-    for kind, (image, mask) in (("textured", (scenes.textured(1), None)), ("plain", scenes.plain(1))):
+    for kind, (image, mask) in (("textured", (scenes.textured(1), None)), ("plain", scenes.textureless(1))):
         recognizer, scene, copies = Recognizer(), scenes.clutter(0, (1280, 960)), 0
         recognizer.learn(kind, image, mask)
         for count in (0, 1, 3, 10, 30):

@@ -41,7 +41,7 @@ def main():
 
     recognizer = Recognizer()
     things = {
-        f"thing{i}": scenes.plain(i) if args.plain else (scenes.textured(i), None)
+        f"thing{i}": scenes.textureless(i) if args.plain else (scenes.textured(i), None)
         for i in range(args.objects)
     }
     for name, (image, mask) in things.items():

@@ -9,7 +9,7 @@ from objrec_ros.errors import BadInput, LibraryError, NothingToLearn, ObjrecErro
 if TYPE_CHECKING:
     from objrec_ros.detection import Detection
     from objrec_ros.geometry.camera import Camera
-    from objrec_ros.library import KnownObject
+    from objrec_ros.library.library import KnownObject
     from objrec_ros.recognizer import LearnReport, Recognizer
     from objrec_ros.sequence import SequenceLearner
     from objrec_ros.tracker import Tracker
@@ -37,7 +37,7 @@ __path__ = pkgutil.extend_path(__path__, __name__)
 _HOMES = {
     "Camera": "geometry.camera",
     "Detection": "detection",
-    "KnownObject": "library",
+    "KnownObject": "library.library",
     "LearnReport": "recognizer",
     "Recognizer": "recognizer",
     "SequenceLearner": "sequence",

@@ -12,10 +12,10 @@ from scipy.special import expit
 from objrec_ros.arrays import Floats
 from objrec_ros.geometry.homography import local_scale, transform
 from objrec_ros.geometry.transforms import apply
-from objrec_ros.library import Snapshot
-from objrec_ros.search.fitting import Capture
-from objrec_ros.search.location import Candidate, locate
-from objrec_ros.search.match import Match
+from objrec_ros.library.library import Snapshot
+from objrec_ros.model.match import Match
+from objrec_ros.pose.covariance import Candidate, locate
+from objrec_ros.pose.estimate import Capture
 
 _SAME_PLACE = 0.4  # of a solid's least extent: two copies cannot have their middles so close
 
@@ -64,7 +64,7 @@ def sight(match: Match, known: Snapshot, capture: Capture | None) -> Sighting:
         return Sighting(match, detection)
     shape = known.shapes[match.name]()
     try:
-        members = {member.example_id for member in known.catalogue.view(match.view).members}
+        members = {member.example_id for member in known.database.view(match.view).members}
     except KeyError:  # changed since the search began; the next frame will have it
         return Sighting(match, detection)
     location = locate(match, shape, members, capture) if members <= shape.surfaces.keys() else None

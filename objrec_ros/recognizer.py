@@ -19,15 +19,15 @@ from objrec_ros.features.frame import Frame
 from objrec_ros.geometry.camera import Camera
 from objrec_ros.geometry.depth import to_metres
 from objrec_ros.learning.advice import advise
-from objrec_ros.learning.teaching import Roi, checked_transform, checked_width, make_example
-from objrec_ros.library import KnownObject, Library
+from objrec_ros.learning.arguments import Roi, checked_transform, checked_width, make_example
+from objrec_ros.library.library import KnownObject, Library
+from objrec_ros.library.warmup import warm_up
 from objrec_ros.limits import check_image, check_min_probability, check_name
 from objrec_ros.model.example import Example
-from objrec_ros.search.catalogue import Catalogue
-from objrec_ros.search.fitting import Capture
-from objrec_ros.search.match import Hint, Match
+from objrec_ros.model.match import Hint, Match
+from objrec_ros.pose.estimate import Capture
 from objrec_ros.search.search import explain, search
-from objrec_ros.search.warmup import warm_up
+from objrec_ros.search.view_database import ViewDatabase
 from objrec_ros.workers import Workers
 
 _FLOORS = (-15.0, -5.0)  # log odds: weaker matches than the user wants still compete for their place
@@ -68,9 +68,9 @@ class Recognizer:
         return self.library.snapshot().objects
 
     @property
-    def catalogue(self) -> Catalogue:
+    def database(self) -> ViewDatabase:
         """The views of all objects, as they are now."""
-        return self.library.snapshot().catalogue
+        return self.library.snapshot().database
 
     def examples(self, name: str) -> Iterator[Example]:
         """Yield an object's examples, oldest first."""
@@ -127,7 +127,7 @@ class Recognizer:
             draft = self.library.draft(name)
             lesson = draft.add(example, replace=replace)
             advice = advise(
-                name, example, known.catalogue, self.workers, unlike=lesson.unlike, has_size=draft.has_size
+                name, example, known.database, self.workers, unlike=lesson.unlike, has_size=draft.has_size
             )
             stored = not dry_run and (lesson.novel or not if_novel)
             if stored:
@@ -182,7 +182,7 @@ class Recognizer:
             None if camera is None else Capture(check_image(image), camera.for_image(image.shape), depth)
         )
         floor = float(np.clip(logit(min_probability), *_FLOORS))
-        matches = search(frame, known.catalogue, sought=sought, hints=hints, milieu=known.milieu, floor=floor)
+        matches = search(frame, known.database, sought=sought, hints=hints, milieu=known.milieu, floor=floor)
         likely = (match for match in matches if expit(match.log_odds) >= min_probability)
         sightings = distinct(sight(match, known, capture) for match in likely)
         return [sighting for sighting in sightings if sighting.detection.probability >= min_probability]
@@ -190,7 +190,7 @@ class Recognizer:
     def explain(self, image: Array) -> list[Match]:
         """Return what was found with its evidence, then the best failed attempt at each other object."""
         known = self.library.snapshot()
-        return explain(self._frame(image), known.catalogue, known.milieu)
+        return explain(self._frame(image), known.database, known.milieu)
 
     def forget(self, name: str, example_id: int | None = None) -> None:
         """Remove an object, or one of its examples. The object goes with its last example."""

@@ -14,12 +14,12 @@ from objrec_ros.geometry.camera import Camera
 from objrec_ros.geometry.depth import to_metres
 from objrec_ros.geometry.homography import affine, resizing, transform
 from objrec_ros.learning.advice import blur_of
-from objrec_ros.learning.region.boxes import shrunk
-from objrec_ros.learning.region.follower import Follower
-from objrec_ros.learning.teaching import Roi, checked_width, make_example
+from objrec_ros.learning.arguments import Roi, checked_width, make_example
 from objrec_ros.limits import MAX_EXAMPLES, check_image, check_name
 from objrec_ros.model.example import Example
 from objrec_ros.recognizer import Recognizer
+from objrec_ros.segmentation.boxes import shrunk
+from objrec_ros.segmentation.follower import Follower
 from objrec_ros.tracker import Tracker
 
 _FRAME = 1 / 30  # seconds: the pace at which frames are taken to come
@@ -164,7 +164,7 @@ def _placed(example: Example, homography: Floats, shape: tuple[int, ...]) -> Arr
 
 
 def _alike(example: Example, image: Bytes, homography: Floats) -> bool:
-    """Return whether `image` shows an example again, but for its place, turn and size."""
+    """Return whether `image` shows an example again, but for its place, rotation and size."""
     return _foreshortening(example, homography) < _TURNED and _likeness(example, image, homography) > _ALIKE
 
 

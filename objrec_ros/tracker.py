@@ -92,8 +92,8 @@ class Tracker:
         self, observe: Callable[..., list[Sighting]], due: set[str], least: float
     ) -> tuple[list[Sighting], list[Track | None]]:
         """Align the tracks and search for the objects that are `due`; search wider if that is a surprise."""
-        wanted, catalogue = self._schedule.wanted, self._recognizer.catalogue
-        hints = [track.hint(self._stamp) for track in self._tracks if track.last.match.view in catalogue]
+        wanted, database = self._schedule.wanted, self._recognizer.database
+        hints = [track.hint(self._stamp) for track in self._tracks if track.last.match.view in database]
         sought = self._sought(due)
         sightings = observe(sought=sought, hints=hints)
         owners = associate(self._tracks, sightings, self._stamp)

@@ -23,9 +23,9 @@ from sensor_msgs.msg import Image
 import scenes
 from objrec_ros import Camera
 from objrec_ros.cli.inputs import is_video, media_in
+from objrec_ros.drawing.detections import percent
 from objrec_ros.errors import ObjrecError
-from objrec_ros.frames.calibration import read_camera
-from objrec_ros.frames.drawing import percent
+from objrec_ros.frames.camera_file import read_camera
 from objrec_ros.frames.encodings import decode_image
 from objrec_ros.frames.files import Video, VideoWriter, read_picture, write_picture
 from objrec_ros.msg import DetectionArray

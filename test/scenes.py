@@ -26,7 +26,7 @@ def textured(seed, size=(240, 180)):
     return cv2.GaussianBlur(image, (0, 0), 0.6)
 
 
-def plain(seed, size=(240, 200), backdrop=205):
+def textureless(seed, size=(240, 200), backdrop=205):
     """Return (image, mask) of a part in one dark colour, with a lopsided outline and a hole."""
     rng = np.random.default_rng([seed, 2])
     count = int(rng.integers(7, 11))

@@ -33,8 +33,8 @@ def render(pose, seed=0, printed=True):
     """
     image = scenes.backdrop()
     mask, depth = np.zeros(image.shape[:2], np.uint8), np.full(image.shape[:2], 1.5, np.float32)
-    for picture, width, placement in _FACES:
-        face = pose @ placement
+    for picture, width, homography in _FACES:
+        face = pose @ homography
         if face[:3, 2] @ face[:3, 3] < -0.01:
             homography = scenes.projection(picture, width, face)
             if not printed:

@@ -11,7 +11,7 @@ from objrec_ros.errors import ObjrecError
 BOX = scenes.textured(1)
 
 
-@pytest.mark.parametrize(("image", "mask"), [(BOX, None), scenes.plain(1)], ids=["printed", "plain"])
+@pytest.mark.parametrize(("image", "mask"), [(BOX, None), scenes.textureless(1)], ids=["printed", "plain"])
 def test_a_good_example_gets_no_advice(image, mask):
     recognizer = Recognizer()
     recognizer.learn("other", scenes.textured(2))

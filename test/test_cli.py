@@ -99,8 +99,8 @@ def test_replace_drops_only_what_was_there_before_and_a_dry_run_leaves_no_librar
 
 
 def test_a_video_teaches_and_is_searched_with_steady_ids(objrec):
-    placements = [scenes.similarity(TEA, (320 + 4 * i, 240), 3 * i) for i in range(5)]
-    write_video("tea.mp4", [scenes.paste(scenes.backdrop(), TEA, each) for each in placements])
+    homographies = [scenes.similarity(TEA, (320 + 4 * i, 240), 3 * i) for i in range(5)]
+    write_video("tea.mp4", [scenes.paste(scenes.backdrop(), TEA, each) for each in homographies])
     assert "in view in 5 of 5 frames" in objrec("learn tea.mp4")
     frames = records(objrec("recognize tea.mp4 --json --draw ."))
     assert [frame["stamp"] for frame in frames] == pytest.approx([0, 0.1, 0.2, 0.3, 0.4])

@@ -10,7 +10,7 @@ from PIL import Image
 
 import scenes
 from objrec_ros import BadInput
-from objrec_ros.frames.calibration import read_camera
+from objrec_ros.frames.camera_file import read_camera
 from objrec_ros.frames.files import Video, VideoWriter, read_depth, read_mask, read_picture, write_picture
 
 POSTER = scenes.textured(1)
@@ -75,14 +75,14 @@ def test_16_bit_pictures_keep_their_contrast(tmp_path, image, gain):
 
 
 def test_alpha_is_the_mask_and_a_black_cut_out_keeps_its_outline(tmp_path):
-    _, mask = scenes.plain(1)
+    _, mask = scenes.textureless(1)
     write_picture(tmp_path / "a.png", np.dstack([0 * mask] * 3 + [mask]))
     image, alpha = read_picture(tmp_path / "a.png")
     assert np.array_equal(alpha, mask) and np.array_equal(image[..., 0], 255 - mask)
 
 
 def test_masks_may_be_labels_jpeg_or_cut_outs(tmp_path):
-    _, mask = scenes.plain(1)
+    _, mask = scenes.textureless(1)
     for name, samples in [
         ("a.png", mask // 255),
         ("b.jpg", mask),

@@ -136,7 +136,7 @@ def test_what_learn_confirmed_survives_100_kills(tmp_path):
             assert stored[int(example_id)][0] == name
             assert np.array_equal(stored[int(example_id)][1].pixels, scenes.textured(int(name), (96, 72)))
         for name, known in recognizer.objects.items():
-            views = map(recognizer.catalogue.view, recognizer.catalogue.keys_of(name))
+            views = map(recognizer.database.view, recognizer.database.keys_of(name))
             assert {member.example_id for view in views for member in view.members} <= {*known.example_ids}
             assert known.views > 0
     with closing(sqlite3.connect(tmp_path / "objects.db")) as db:
@@ -239,7 +239,7 @@ def test_a_refused_call_says_why_and_changes_nothing(path, call, error, cause):
 
 
 def test_examples_past_the_limit_are_refused(path, monkeypatch):
-    monkeypatch.setattr("objrec_ros.draft.MAX_EXAMPLES", 2)
+    monkeypatch.setattr("objrec_ros.library.draft.MAX_EXAMPLES", 2)
     with Recognizer(path) as recognizer, pytest.raises(BadInput, match="the limit"):
         recognizer.learn("a", POSTERS["a"])
 

@@ -9,7 +9,7 @@ from skimage import data
 
 import scenes
 from objrec_ros.errors import NothingToLearn
-from objrec_ros.learning.teaching import make_example
+from objrec_ros.learning.arguments import make_example
 
 
 def region(image, roi, depth=None):
@@ -30,9 +30,9 @@ def loosely(truth, share=0.15):
 
 
 def placed(behind, image, mask=None, degrees=15):
-    placement = scenes.similarity(image, (335, 230), degrees)
-    scene = scenes.photograph(scenes.paste(behind, image, placement, mask))
-    return scene, scenes.footprint(image, placement, mask) > 0.5
+    homography = scenes.similarity(image, (335, 230), degrees)
+    scene = scenes.photograph(scenes.paste(behind, image, homography, mask))
+    return scene, scenes.footprint(image, homography, mask) > 0.5
 
 
 def sensed(metres):
@@ -54,7 +54,7 @@ def roi_for(request):
 
 @pytest.mark.parametrize("grey", [False, True])
 def test_a_plain_part_is_cut_to_the_pixel_with_its_hole(roi_for, grey):
-    scene, truth = placed(scenes.backdrop(), *scenes.plain(1))
+    scene, truth = placed(scenes.backdrop(), *scenes.textureless(1))
     found = region(cv2.cvtColor(scene, cv2.COLOR_BGR2GRAY) if grey else scene, roi_for(truth))
     assert overlap(found, truth) > 0.97
     assert len(cv2.findContours(np.uint8(found), cv2.RETR_LIST, cv2.CHAIN_APPROX_NONE)[0]) == 2
@@ -90,7 +90,7 @@ def test_a_box_that_the_object_fills_stays_whole():
 
 
 def test_depth_cuts_a_camouflaged_object_from_its_table_and_the_wall(roi_for):
-    scene, truth = placed(scenes.clutter(5), scenes.clutter(6, (240, 200)), scenes.plain(2)[1])
+    scene, truth = placed(scenes.clutter(5), scenes.clutter(6, (240, 200)), scenes.textureless(2)[1])
     depth = table_and_wall()
     foot = depth[truth].min()  # it stands on the table, so the two meet
     found = region(scene, roi_for(truth), sensed(np.where(truth, foot, depth)))
@@ -101,8 +101,8 @@ def test_real_depth_finds_a_motorcycle_in_a_garage_and_leaves_a_box_on_its_engin
     left, _, disparity = data.stereo_motorcycle()
     image, depth = left[..., ::-1], 994.978 * 0.193001 / (disparity + 31.086)  # the pair's calibration
     found = region(image, "auto", depth)
-    tank, engine, front_tyre, shelf, floor = (190, 400), (330, 380), (430, 640), (100, 620), (470, 300)
-    assert [found[place] for place in (tank, engine, front_tyre, shelf, floor)] == [1, 1, 1, 0, 0]
+    tank, engine, front_tyre, view_cache, floor = (190, 400), (330, 380), (430, 640), (100, 620), (470, 300)
+    assert [found[place] for place in (tank, engine, front_tyre, view_cache, floor)] == [1, 1, 1, 0, 0]
     assert region(image, (325, 235, 155, 140), depth).sum() == 155 * 140
 
 
@@ -110,7 +110,7 @@ def test_without_depth_a_bare_arm_is_left_out_too():
     behind = scenes.backdrop()
     behind[215:265, 400:] = 120, 150, 210
     scene, truth = placed(
-        behind, scenes.plain(3)[0].min(axis=2, keepdims=True).repeat(3, 2), scenes.plain(3)[1]
+        behind, scenes.textureless(3)[0].min(axis=2, keepdims=True).repeat(3, 2), scenes.textureless(3)[1]
     )
     assert overlap(region(scene, "auto"), truth) > 0.95
 
@@ -118,7 +118,7 @@ def test_without_depth_a_bare_arm_is_left_out_too():
 def test_depth_leaves_out_the_arm_that_holds_the_object():
     behind, depth = scenes.clutter(7), np.full((480, 640), 2.0)
     behind[215:265, 400:], depth[215:265, 400:] = (120, 150, 210), 0.62
-    scene, truth = placed(behind, *scenes.plain(3))
+    scene, truth = placed(behind, *scenes.textureless(3))
     depth[truth] = 0.6
     assert overlap(region(scene, "auto", sensed(depth)), truth) > 0.9
 
@@ -145,7 +145,7 @@ def test_where_nothing_stands_out_a_roi_is_asked_for(image):
 
 
 def test_a_large_picture_gives_the_same_region_every_time():
-    scene, truth = placed(scenes.backdrop(), *scenes.plain(4))
+    scene, truth = placed(scenes.backdrop(), *scenes.textureless(4))
     large = cv2.resize(scene, None, fx=4, fy=4)
     found = region(large, "auto")
     assert overlap(found[2::4, 2::4], truth) > 0.96

@@ -27,15 +27,19 @@ def names(recognizer, image, **more):
 
 
 @pytest.mark.parametrize("with_depth", [False, True])
-@pytest.mark.parametrize("thing", [(scenes.textured(5), None), scenes.plain(5)], ids=["printed", "plain"])
+@pytest.mark.parametrize(
+    "thing", [(scenes.textured(5), None), scenes.textureless(5)], ids=["printed", "plain"]
+)
 def test_an_object_taught_by_name_is_not_reported_once_it_is_taken_away(thing, with_depth):
     image, mask = thing
-    placement = scenes.similarity(image, (330, 250), 10)
+    homography = scenes.similarity(image, (330, 250), 10)
     wall = np.full((480, 640), 1.5, np.float32)
-    depth = np.where(scenes.footprint(image, placement, mask) > 0.5, 0.7, wall)
+    depth = np.where(scenes.footprint(image, homography, mask) > 0.5, 0.7, wall)
     there, gone = ({"depth": d, "camera": scenes.CAMERA} if with_depth else {} for d in (depth, wall))
     recognizer = Recognizer()
-    recognizer.learn("it", scenes.photograph(scenes.paste(ROOM, image, placement, mask)), roi="auto", **there)
+    recognizer.learn(
+        "it", scenes.photograph(scenes.paste(ROOM, image, homography, mask)), roi="auto", **there
+    )
 
     assert names(recognizer, scenes.showing(image, mask, (250, 200), -30, seed=3)) == ["it"]
     assert names(recognizer, scenes.photograph(ROOM, 1), min_probability=0.1, **gone) == []

@@ -14,11 +14,11 @@ from hypothesis.extra.numpy import arrays
 
 import scenes
 from objrec_ros import BadInput, Camera, LibraryError
+from objrec_ros.library.codec import facts_of, seal
+from objrec_ros.library.database import default_path
+from objrec_ros.library.tables import Store, Update
 from objrec_ros.limits import check_name
 from objrec_ros.model.example import Example
-from objrec_ros.store.codec import facts_of, seal
-from objrec_ros.store.database import default_path
-from objrec_ros.store.tables import Store, Update
 
 finite = st.floats(-1e3, 1e3)
 
@@ -107,7 +107,7 @@ def test_a_change_that_fails_half_way_is_not_made(path):
 
 def test_a_writer_outwaits_a_run_of_changes_but_not_a_stuck_one(path, monkeypatch):
     with closing(Store(path)) as busy:
-        monkeypatch.setattr("objrec_ros.store.database._PATIENCE", 0.6)
+        monkeypatch.setattr("objrec_ros.library.database._PATIENCE", 0.6)
         with closing(Store(path)) as waiting, ThreadPoolExecutor(1) as pool:
             with busy.reserved(), pytest.raises(LibraryError, match="Another process is busy"):
                 save(waiting, "c", poster(3))

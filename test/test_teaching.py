@@ -5,7 +5,7 @@ import pytest
 
 import scenes
 from objrec_ros.errors import BadInput, NothingToLearn
-from objrec_ros.learning.teaching import make_example
+from objrec_ros.learning.arguments import make_example
 
 SCENE = scenes.clutter(1)
 MASK = np.zeros((480, 640), np.uint8)

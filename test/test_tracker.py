@@ -12,7 +12,7 @@ import scenes
 from objrec_ros import Camera, Recognizer, Tracker
 from objrec_ros.detection import Sighting
 from objrec_ros.errors import BadInput
-from objrec_ros.tracking.steadying import SteadyPose
+from objrec_ros.tracking.smoothing import SmoothedPose
 
 BOX, TIN = scenes.textured(1), scenes.textured(2)
 SQUARE = scenes.textured(3, (200, 200))
@@ -219,13 +219,13 @@ def test_a_near_square_gets_the_right_mirror_pose(recognizer):
 def test_a_wrong_mirror_pose_is_given_up_once_the_evidence_is_clear(recognizer):
     right, wrong = (scenes.pose((0, 0, 0.4), (0, degrees, 0)) for degrees in (20, -20))
     (real,) = recognizer.observe(posed(SQUARE, 0.1, right, 0), scenes.CAMERA)
-    steady, covariance = SteadyPose(), real.detection.covariance
+    steady, covariance = SmoothedPose(), real.detection.covariance
 
     def is_right(weight):
         poses = [(weight, right, covariance), (1 - weight, wrong, covariance)]
         poses.sort(key=lambda candidate: -candidate[0])
         sighting = Sighting(real.match, replace(real.detection, pose=poses[0][1]), tuple(poses))
-        return scenes.pose_error(steady.steadied(sighting, 1 / 30).pose, right)[1] < 1
+        return scenes.pose_error(steady.smoothed(sighting, 1 / 30).pose, right)[1] < 1
 
     assert not any(is_right(weight) for weight in [0.3, 0.8, 0.6, 0.6] * 25)
     assert [is_right(0.99) for _ in range(3)] == [False, True, True]

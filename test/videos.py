@@ -47,14 +47,14 @@ def film(actors, frames, rate=30.0, seed=0):
     for number in range(frames):
         scene, owner, places = behind, np.full(behind.shape[:2], -1, np.int8), []
         for index, actor in enumerate(actors):
-            if (placement := actor.path(number / rate)) is None:
+            if (homography := actor.path(number / rate)) is None:
                 places.append((np.zeros(2), 1.0))
                 continue
-            scene = scenes.paste(scene, actor.image, placement, actor.mask)
-            owner[scenes.footprint(actor.image, placement, actor.mask) > 0.5] = index
-            corners = np.float32(scenes.corners(actor.image, placement))
+            scene = scenes.paste(scene, actor.image, homography, actor.mask)
+            owner[scenes.footprint(actor.image, homography, actor.mask) > 0.5] = index
+            corners = np.float32(scenes.corners(actor.image, homography))
             area = cv2.contourArea(corners) * (1 if actor.mask is None else (actor.mask > 0).mean())
-            middle = placement @ [*(np.array(actor.image.shape[1::-1]) - 1) / 2, 1]
+            middle = homography @ [*(np.array(actor.image.shape[1::-1]) - 1) / 2, 1]
             places.append((middle[:2] / middle[2], area))
         truth = [(centre, np.count_nonzero(owner == i) / area) for i, (centre, area) in enumerate(places)]
         yield number / rate, scenes.photograph(scene, number), truth

@@ -16,10 +16,10 @@ from objrec_ros.cli.reporting import Failures, counted, note, say
 from objrec_ros.errors import BadInput
 from objrec_ros.frames.export import INDEX, Export, write_export
 from objrec_ros.frames.files import PICTURE_SUFFIXES, read_picture
+from objrec_ros.library.tables import Store
+from objrec_ros.library.warmup import warm_up
 from objrec_ros.progress import progress
 from objrec_ros.recognizer import Recognizer
-from objrec_ros.search.warmup import warm_up
-from objrec_ros.store.tables import Store
 
 # find_object_2d's frame in ours. Its x points at the viewer, its y to the right and its z up.
 _FIND_OBJECT_AXES = np.array([[0, 1, 0, 0], [0, 0, 1, 0], [1, 0, 0, 0], [0, 0, 0, 1]], float)

@@ -13,12 +13,12 @@ from scipy.spatial.transform import Rotation
 
 from objrec_ros.arrays import Array, Floats
 from objrec_ros.errors import BadInput
-from objrec_ros.frames.calibration import read_camera
+from objrec_ros.frames.camera_file import read_camera
 from objrec_ros.frames.files import PICTURE_SUFFIXES, VIDEO_SUFFIXES
 from objrec_ros.geometry.camera import Camera
 from objrec_ros.geometry.transforms import rigid
+from objrec_ros.library.database import default_path
 from objrec_ros.recognizer import Recognizer
-from objrec_ros.store.database import default_path
 
 _LITTER = ("__MACOSX", "@eaDir")  # thumbnails and resource forks, under pictures' names
 

@@ -9,13 +9,13 @@ from argparse import Namespace
 
 from objrec_ros.cli import inputs
 from objrec_ros.cli.reporting import Failures, counted, note, say, say_table
+from objrec_ros.drawing.figures import draw_view, stacked
+from objrec_ros.drawing.marks import depict
 from objrec_ros.errors import BadInput
-from objrec_ros.frames.figures import draw_view, stacked
 from objrec_ros.frames.files import write_picture
-from objrec_ros.library import KnownObject
-from objrec_ros.model.depiction import depict
+from objrec_ros.library.library import KnownObject
+from objrec_ros.library.warmup import warm_up
 from objrec_ros.progress import progress
-from objrec_ros.search.warmup import warm_up
 
 
 def list_objects(args: Namespace, _: Failures) -> None:
@@ -35,9 +35,9 @@ def list_objects(args: Namespace, _: Failures) -> None:
 def show(args: Namespace, _: Failures) -> None:
     with inputs.open_library(args) as recognizer:
         known = recognizer.library.snapshot()
-        keys, rows = known.catalogue.keys_of(known.known(args.name).name), []
+        keys, rows = known.database.keys_of(known.known(args.name).name), []
         for number, key in enumerate(progress(keys, "Drawing", "view"), 1):
-            view = known.catalogue.view(key)
+            view = known.database.view(key)
             ids = [member.example_id for member in view.members]
             title = f"view {number}: {counted(len(ids), 'example')}"
             rows.append(draw_view(recognizer.library.store.example(ids[0]), depict(view, ids[0]), title))

@@ -14,9 +14,9 @@ from scipy.special import expit
 from objrec_ros.cli import inputs
 from objrec_ros.cli.reporting import Failures, note, say, say_table
 from objrec_ros.detection import Detection
+from objrec_ros.drawing.detections import draw_detections
+from objrec_ros.drawing.figures import draw_match, stacked
 from objrec_ros.errors import BadInput
-from objrec_ros.frames.drawing import draw_detections
-from objrec_ros.frames.figures import draw_match, stacked
 from objrec_ros.frames.files import Video, VideoWriter, read_depth, read_picture, write_picture
 from objrec_ros.progress import progress
 from objrec_ros.recognizer import Recognizer

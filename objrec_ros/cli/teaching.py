@@ -11,8 +11,8 @@ from pathlib import Path
 from objrec_ros.arrays import Bytes
 from objrec_ros.cli import inputs
 from objrec_ros.cli.reporting import Failures, counted, note, say
+from objrec_ros.drawing.detections import draw_taught
 from objrec_ros.errors import BadInput, NothingToLearn
-from objrec_ros.frames.drawing import draw_taught
 from objrec_ros.frames.files import Video, read_depth, read_mask, read_picture, write_picture
 from objrec_ros.progress import progress
 from objrec_ros.recognizer import Recognizer

@@ -19,15 +19,15 @@ HISTOGRAM = 128  # 4 × 4 cells of 8 directions
 _SIDE, _STRIDE = 14, 16  # gradients across the patch; its samples have a rim of one more
 _GRADIENTS = _SIDE * _STRIDE
 _SPACING = 0.85  # between samples, in sigmas
-_TURN_SIDE, _TURN_BINS = 9, 24
-_SECOND_TURN = 0.8  # a peak this near the highest gives a second keypoint
+_ROTATION_SIDE, _ROTATION_BINS = 9, 24
+_SECOND_ROTATION = 0.8  # a peak this near the highest gives a second keypoint
 
 _WORK = np.dtype(
     [
         ("samples", "f4", _STRIDE * _STRIDE + 2),
         ("strength", "f4", _GRADIENTS),
         ("angle", "f4", _GRADIENTS),  # turns, 0 to 1
-        ("turns", "f4", (2, _TURN_BINS)),
+        ("turns", "f4", (2, _ROTATION_BINS)),
         ("columns", "f4", (4 * 9, _STRIDE)),
     ]
 )
@@ -39,7 +39,7 @@ def _window(side: int, sigma: float) -> Array:
     return weights.astype(np.float32)
 
 
-_TURN_WINDOW = _window(_TURN_SIDE, 1.9)
+_ROTATION_WINDOW = _window(_ROTATION_SIDE, 1.9)
 # (4, _STRIDE): the share of each column, or row, in each of the four cells
 _CELL_WINDOWS = _window(_SIDE, 6.0) * f4(
     np.clip(1 - abs((np.arange(_STRIDE) + 0.5) * 4 / _SIDE - 0.5 - np.arange(4)[:, None]), 0, 1)
@@ -49,7 +49,7 @@ _CELL_WINDOWS = _window(_SIDE, 6.0) * f4(
 class Features(NamedTuple):
     """N detected features of one kind: keypoints, or groupings of edge segments."""
 
-    frames: Array  # (N, 4) float32 xyuv: a place, and a vector that gives turn and size
+    frames: Array  # (N, 4) float32 xyuv: a place, and a vector that gives rotation and size
     descriptors: Array  # (N, LENGTH) int8
     parts: Array  # (N,) uint64: a bit for each edge segment that it is made of
 
@@ -92,10 +92,10 @@ def _orient_and_pool(space: ScaleSpace, blobs: Array, works: Array, frames: Arra
     work, count = works[0], 0
     for n in range(len(blobs)):
         x, y, sigma = f8(blobs[n, 0]), f8(blobs[n, 1]), f8(blobs[n, 2])
-        _gradients(space, x, y, sigma, sigma, 0.0, i8(_TURN_SIDE), work)
-        for turn in _dominant_turns(work):
-            if turn >= 0:
-                u, v = sigma * math.cos(turn), sigma * math.sin(turn)
+        _gradients(space, x, y, sigma, sigma, 0.0, i8(_ROTATION_SIDE), work)
+        for rotation in _dominant_rotations(work):
+            if rotation >= 0:
+                u, v = sigma * math.cos(rotation), sigma * math.sin(rotation)
                 _gradients(space, x, y, sigma, _SPACING * u, _SPACING * v, i8(_SIDE), work)
                 _pool(work, histograms[count])
                 frames[count, 0], frames[count, 1], frames[count, 2], frames[count, 3] = x, y, u, v
@@ -144,13 +144,13 @@ def _gradients(
 
 
 @kernel
-def _dominant_turns(work: Any) -> tuple[float, float]:
+def _dominant_rotations(work: Any) -> tuple[float, float]:
     """The two highest peaks of gradient direction, in radians; -1 for one that is missing or weak."""
-    votes, smooth, bins = work.turns[0], work.turns[1], _TURN_BINS
+    votes, smooth, bins = work.turns[0], work.turns[1], _ROTATION_BINS
     votes[:] = 0
-    for j in range(_TURN_SIDE):
-        for i in range(_TURN_SIDE):
-            weight = work.strength[j * _STRIDE + i] * _TURN_WINDOW[i] * _TURN_WINDOW[j]
+    for j in range(_ROTATION_SIDE):
+        for i in range(_ROTATION_SIDE):
+            weight = work.strength[j * _STRIDE + i] * _ROTATION_WINDOW[i] * _ROTATION_WINDOW[j]
             place = work.angle[j * _STRIDE + i] * f4(bins - 1e-3)
             low = np.uint32(place)
             votes[low] += weight * (f4(low + 1) - place)
@@ -167,7 +167,7 @@ def _dominant_turns(work: Any) -> tuple[float, float]:
             )
             if height > first[0]:
                 first, second = second, first
-    return first[1], second[1] if second[0] > _SECOND_TURN * first[0] else -1.0
+    return first[1], second[1] if second[0] > _SECOND_ROTATION * first[0] else -1.0
 
 
 @kernel

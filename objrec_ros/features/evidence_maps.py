@@ -125,7 +125,7 @@ def _edge_maps(clarity: Array, direction: Array, work: Array, means: Array, sums
 def _colour_maps(
     picture: Array, palette: Array, coloured: bool, seen: Array, planes: Array, sums: Array, maps: Array
 ) -> None:
-    (_, rows, columns), likeness, means = seen.shape, planes[0], planes[1]
+    (_, rows, columns), similarity, means = seen.shape, planes[0], planes[1]
     tall, wide = picture.shape[0] / rows, picture.shape[1] / columns
     for y in range(rows):
         for x in range(columns):
@@ -141,9 +141,9 @@ def _colour_maps(
                     + ((seen[1, y, x] - b) * wb) ** 2
                     + ((seen[2, y, x] - c) * wc) ** 2
                 )
-                likeness[y, x] = i4(f4(255) / (f4(1) + f4(0.4) * squared))
-        _local_mean(likeness[:, :columns], i8(_COLOUR_SURROUNDINGS), sums, means)
+                similarity[y, x] = i4(f4(255) / (f4(1) + f4(0.4) * squared))
+        _local_mean(similarity[:, :columns], i8(_COLOUR_SURROUNDINGS), sums, means)
         for y in range(rows):
             out = maps[n, y + PAD, PAD // 2 :]
             for x in range(columns):
-                out[x] = min(max(likeness[y, x] - (means[y, x] >> 1) + 51, 0) >> 3, HIGHEST)
+                out[x] = min(max(similarity[y, x] - (means[y, x] >> 1) + 51, 0) >> 3, HIGHEST)

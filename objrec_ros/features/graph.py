@@ -32,7 +32,7 @@ NODE = np.dtype(
     [
         ("type", "i8"),
         ("place", "c16"),
-        ("vector", "c16"),  # turn and size
+        ("vector", "c16"),  # rotation and size
         ("attributes", "f8", 3),
         ("parts", "i8", PARTS),  # segments, repeated where there are fewer
     ]

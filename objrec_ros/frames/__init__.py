@@ -1,1 +1,1 @@
-"""Image bytes, files and videos to arrays, and drawing."""
+"""Image bytes, files and videos to arrays."""

@@ -17,14 +17,14 @@ from PIL import Image
 from objrec_ros.arrays import Array, Bytes
 from objrec_ros.errors import BadInput, NothingToLearn
 from objrec_ros.frames.files import read_picture, read_samples, write_picture
-from objrec_ros.learning.teaching import make_example
+from objrec_ros.learning.arguments import make_example
+from objrec_ros.library.codec import example_from, facts_of
+from objrec_ros.library.schema import FORMAT
+from objrec_ros.library.tables import Store
 from objrec_ros.limits import MAX_EXAMPLES, MAX_SURROUNDINGS, check_image_size, check_name
-from objrec_ros.model.anchor import anchors_in
 from objrec_ros.model.example import Example
+from objrec_ros.model.keyframe_pose import anchors_in
 from objrec_ros.progress import progress
-from objrec_ros.store.codec import example_from, facts_of
-from objrec_ros.store.schema import FORMAT
-from objrec_ros.store.tables import Store
 
 INDEX = "library.json"
 _REGIONS = get_args(get_type_hints(Example)["region"])

@@ -1,1 +1,1 @@
-"""Cameras, transforms, depth and pose."""
+"""Cameras, transforms and depth."""

@@ -41,7 +41,7 @@ def moved(pose: Floats, change: Floats) -> Floats:
     return rigid(cv2.Rodrigues(np.array(change[3:], float))[0] @ pose[:3, :3], pose[:3, 3] + change[:3])
 
 
-def turn_between(start: Floats, end: Floats) -> Floats:
+def rotation_between(start: Floats, end: Floats) -> Floats:
     """Return the smallest rotation that takes one unit vector to another, which is not its opposite."""
     both = start + end
     return np.eye(3) - np.outer(both, both) / (1 + start @ end) + 2 * np.outer(end, start)

@@ -1,1 +1,1 @@
-"""From what the user shows to views: regions, clustering, generalisation."""
+"""From what the user shows to views: describe, cluster, generalise, advise."""

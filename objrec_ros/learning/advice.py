@@ -8,11 +8,11 @@ import cv2
 import numpy as np
 
 from objrec_ros.features.frame import Frame
-from objrec_ros.learning.region.boxes import bounds, shrunk
-from objrec_ros.learning.region.edges import Edges
 from objrec_ros.model.example import Example
-from objrec_ros.search.catalogue import Catalogue
 from objrec_ros.search.search import search
+from objrec_ros.search.view_database import ViewDatabase
+from objrec_ros.segmentation.boxes import bounds, shrunk
+from objrec_ros.segmentation.busyness import Edges
 from objrec_ros.workers import Workers
 
 _SMALL = 56  # pixels: the side of a square of the region's area
@@ -23,7 +23,7 @@ _BLURRED = 2.0  # pixels: standard deviation of the blur
 
 
 def advise(
-    name: str, example: Example, catalogue: Catalogue, workers: Workers, *, unlike: bool, has_size: bool
+    name: str, example: Example, database: ViewDatabase, workers: Workers, *, unlike: bool, has_size: bool
 ) -> list[str]:
     """Return a sentence or two on each weakness of `example`.
 
@@ -49,7 +49,7 @@ def advise(
             "The object was cut out of clutter, so check its outline. "
             "If that takes in anything else, teach it again with a roi, or before a plain backdrop."
         )
-    if (other := _look_alike(name, example, catalogue, workers)) is not None:
+    if (other := _look_alike(name, example, database, workers)) is not None:
         advice.append(
             f"This is easily confused with {other!r}. Teach a side on which the two differ, "
             "or use one name if they are the same thing."
@@ -97,10 +97,10 @@ def _in_clutter(example: Example) -> bool:
     return Edges(shrunk(example.pixels, _JUDGED_SIDE)).crowd(shrunk(example.mask, _JUDGED_SIDE) > 0, far=40)
 
 
-def _look_alike(name: str, example: Example, catalogue: Catalogue, workers: Workers) -> str | None:
+def _look_alike(name: str, example: Example, database: ViewDatabase, workers: Workers) -> str | None:
     """Return the other object that this one would be reported as, if any."""
     pixels, mask = shrunk(example.pixels, _GLANCE), shrunk(example.mask, _GLANCE)
-    for match in search(Frame(pixels, workers), catalogue, floor=0.0):
+    for match in search(Frame(pixels, workers), database, floor=0.0):
         claimed = cv2.fillPoly(np.zeros_like(mask), [np.rint(match.outline).astype(np.int32)], (255,))
         if match.name != name and cv2.countNonZero(claimed & mask) > 0.5 * cv2.countNonZero(claimed | mask):
             return match.name

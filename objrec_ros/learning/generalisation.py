@@ -9,8 +9,8 @@ from scipy.spatial import cKDTree
 
 from objrec_ros.arrays import Array, Floats, concatenate
 from objrec_ros.geometry.homography import transform
+from objrec_ros.learning.description import assemble
 from objrec_ros.model import densities
-from objrec_ros.model.description import assemble
 from objrec_ros.model.keys import FIXED_POINT
 from objrec_ros.model.view import EDGE_LAYER, EDGE_RESOLUTION, LAYER_SIZES, PATCH_RESOLUTIONS, View
 from objrec_ros.search.records import FOUND, OUTSIDE

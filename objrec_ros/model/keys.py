@@ -87,10 +87,10 @@ def grouping_keys(canvas: Canvas, workers: Workers) -> Array:
     return np.concatenate(workers.map(keys_at, GRAPH_RESOLUTIONS))
 
 
-def _tilted(canvas: Canvas, turn: float) -> tuple[Bytes, Array, Floats]:
+def _tilted(canvas: Canvas, angle: float) -> tuple[Bytes, Array, Floats]:
     """Grey picture, mask and map to the view, squeezed along one direction."""
     height, width = canvas.mask.shape
-    rotation = np.array([[np.cos(turn), -np.sin(turn)], [np.sin(turn), np.cos(turn)]])
+    rotation = np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
     corners = np.array([[0, 0], [width, 0], [0, height], [width, height]]) @ rotation.T
     turned = affine(rotation, *-corners.min(0))
     size = tuple(np.ptp(corners, axis=0).astype(int).tolist())

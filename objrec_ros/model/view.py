@@ -63,7 +63,7 @@ HEADER = np.dtype(
         ("reach", "f8"),  # units from the origin to the farthest point of the outline
         ("examples", "f8"),  # that added to what it knows
         ("ring", "f8", (RING, 2)),  # points a little outside the outline, where its surroundings are sampled
-        ("plain", "?"),
+        ("textureless", "?"),
         ("coloured", "?"),
     ],
     align=True,
@@ -100,10 +100,10 @@ class ViewKeys:
 
     keypoints: Array  # KEY
     groupings: Array  # KEY
-    template: Array  # TEMPLATE: one if the view is plain, else none
+    template: Array  # TEMPLATE: one if the view is textureless, else none
 
     @property
-    def plain(self) -> bool:
+    def textureless(self) -> bool:
         """Keypoints alone would miss it, so it needs edges."""
         return len(self.template) > 0
 
@@ -161,7 +161,7 @@ class View:
     def probes(self) -> ViewProbes:
         outline, colours = self.members[0].view_outline, self.layer(COLOUR_LAYER)["attributes"][:, :3]
         extent = self.resolutions, np.hypot(*outline.T).max(), self.features["seen"].max(), _ring(outline)
-        header = np.array([(self.starts, 0, *extent, self.keys.plain, is_coloured(colours))], HEADER)
+        header = np.array([(self.starts, 0, *extent, self.keys.textureless, is_coloured(colours))], HEADER)
         return ViewProbes(header, outline, self.features, self.patches)
 
     def layer(self, layer: int) -> Array:

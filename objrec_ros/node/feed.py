@@ -13,11 +13,11 @@ from rclpy.node import Node
 
 from objrec_ros.errors import ObjrecError
 from objrec_ros.msg import Capture
-from objrec_ros.node.calibration import CalibrationListener
-from objrec_ros.node.pairing import Pair, Pairing, seconds
+from objrec_ros.node.camera_info import CalibrationListener
 from objrec_ros.node.parameters import Settings
 from objrec_ros.node.shots import Shot, is_supplied, live_shot, supplied_shot
 from objrec_ros.node.subscription import ImageSubscription
+from objrec_ros.node.synchronizer import Pair, Pairing, seconds
 
 SILENCE = 5.0  # seconds without an image after which the camera counts as dead
 _TRANSIT = 1.0  # seconds: an older stamp means another clock, not a frame that was on its way

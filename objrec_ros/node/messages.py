@@ -19,7 +19,7 @@ from objrec_ros.arrays import Floats
 from objrec_ros.detection import Detection
 from objrec_ros.errors import BadInput
 from objrec_ros.geometry.transforms import rigid
-from objrec_ros.library import KnownObject
+from objrec_ros.library.library import KnownObject
 
 _NUMBERS = ("probability", "visible_fraction", "center_x", "center_y", "angle", "scale")
 _QUATERNION_SLACK = 0.02  # passes one that was typed with two decimals

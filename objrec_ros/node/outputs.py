@@ -16,8 +16,8 @@ from visualization_msgs.msg import MarkerArray
 
 from objrec_ros.arrays import Bytes, Floats
 from objrec_ros.detection import Detection
+from objrec_ros.drawing.detections import draw_detections, draw_taught
 from objrec_ros.errors import ObjrecError
-from objrec_ros.frames.drawing import draw_detections, draw_taught
 from objrec_ros.msg import DetectionArray
 from objrec_ros.node import standard_messages
 from objrec_ros.node.health import Health

@@ -12,7 +12,7 @@ from rclpy.node import Node
 from rclpy.parameter import Parameter
 
 from objrec_ros.errors import BadInput
-from objrec_ros.store.database import default_path
+from objrec_ros.library.database import default_path
 
 Rule = tuple[str, Callable[[Any], bool]]  # what is allowed, in words and as a test
 

@@ -11,7 +11,7 @@ from objrec_ros.node.feed import Feed
 from objrec_ros.node.health import Health
 from objrec_ros.node.outputs import Outputs
 from objrec_ros.node.parameters import Settings
-from objrec_ros.node.transforms import Transforms
+from objrec_ros.node.tf_lookup import Transforms
 from objrec_ros.recognizer import Recognizer
 
 

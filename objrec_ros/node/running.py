@@ -14,6 +14,8 @@ from rclpy.clock import Clock, ClockType
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
 
+from objrec_ros.library.database import default_path
+from objrec_ros.library.warmup import warm_up
 from objrec_ros.node.background import Background
 from objrec_ros.node.feed import Feed
 from objrec_ros.node.health import Health, explain
@@ -23,10 +25,8 @@ from objrec_ros.node.parts import Parts
 from objrec_ros.node.sequence_action import SequenceAction
 from objrec_ros.node.services import Services
 from objrec_ros.node.stream import Stream
-from objrec_ros.node.transforms import Transforms
+from objrec_ros.node.tf_lookup import Transforms
 from objrec_ros.recognizer import Recognizer
-from objrec_ros.search.warmup import warm_up
-from objrec_ros.store.database import default_path
 
 _TICK = 0.25  # seconds between looks at the graph and the node's health
 _GIL_SLICE = 0.001  # seconds that a frame may wait for a teaching thread, after each of its many kernels

@@ -19,7 +19,7 @@ from objrec_ros.node.background import Background
 from objrec_ros.node.parts import Parts
 from objrec_ros.node.services import shot_for_pose
 from objrec_ros.node.shots import Shot
-from objrec_ros.node.transforms import same_frame
+from objrec_ros.node.tf_lookup import same_frame
 from objrec_ros.sequence import SequenceLearner
 
 

@@ -12,14 +12,14 @@ from geometry_msgs.msg import PoseStamped
 from objrec_ros.arrays import Bytes
 from objrec_ros.errors import BadInput
 from objrec_ros.frames.encodings import decode_image, decode_mask
-from objrec_ros.learning.teaching import Roi
+from objrec_ros.learning.arguments import Roi
 from objrec_ros.limits import MAX_SURROUNDINGS, check_name
 from objrec_ros.msg import Capture
 from objrec_ros.node import messages
 from objrec_ros.node.background import Background
 from objrec_ros.node.parts import Parts
 from objrec_ros.node.shots import Shot, is_given, is_supplied
-from objrec_ros.node.transforms import same_frame
+from objrec_ros.node.tf_lookup import same_frame
 from objrec_ros.srv import Adapt, Edit, Forget, Learn, ListObjects, Recognize
 
 _ADAPT_PERIOD = 0.5  # seconds between the live frames that ~/adapt keeps

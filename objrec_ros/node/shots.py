@@ -14,9 +14,9 @@ from objrec_ros.frames.encodings import decode_depth, decode_image
 from objrec_ros.geometry.camera import Camera
 from objrec_ros.geometry.depth import to_metres
 from objrec_ros.msg import Capture
-from objrec_ros.node.calibration import camera_from_info
-from objrec_ros.node.pairing import Pair
+from objrec_ros.node.camera_info import camera_from_info
 from objrec_ros.node.parameters import Settings
+from objrec_ros.node.synchronizer import Pair
 
 
 @dataclass(frozen=True, eq=False)

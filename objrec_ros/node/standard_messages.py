@@ -10,7 +10,7 @@ from tf2_msgs.msg import TFMessage
 from vision_msgs import msg as vision
 from visualization_msgs.msg import Marker, MarkerArray
 
-from objrec_ros.frames.drawing import colour_of, percent
+from objrec_ros.drawing.detections import colour_of, percent
 from objrec_ros.msg import Detection, DetectionArray
 from objrec_ros.node.messages import pose_matrix, pose_message, xyz
 

@@ -16,10 +16,10 @@ from objrec_ros.node.feed import SILENCE
 from objrec_ros.node.frame_names import CopyNumbers, frame_of
 from objrec_ros.node.health import Part
 from objrec_ros.node.messages import detection_array
-from objrec_ros.node.pairing import Pair, seconds
 from objrec_ros.node.parameters import Settings
 from objrec_ros.node.parts import Parts
 from objrec_ros.node.shots import Shot
+from objrec_ros.node.synchronizer import Pair, seconds
 from objrec_ros.tracker import Tracker
 
 _POLL = 0.25  # seconds between looks at the parameters and the library while no frame comes

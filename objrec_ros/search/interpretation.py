@@ -10,7 +10,7 @@ import numpy as np
 from objrec_ros.arrays import Array
 from objrec_ros.geometry.homography import transform
 from objrec_ros.model.milieu import Milieu
-from objrec_ros.search import calibration
+from objrec_ros.search import probability
 from objrec_ros.search.claims import claim, no_claims, tally
 from objrec_ros.search.hypotheses import Hypotheses
 from objrec_ros.search.records import COLOURS, HINTED
@@ -44,8 +44,8 @@ class Interpretation:
 
     def verdict_alone(self, index: int) -> Verdict:
         record = self._found.records[index]
-        outline = transform(record["placement"], self._found.shelf.outlines[record["row"]])
-        name = self._found.catalogue.name_of(record["slot"])
+        outline = transform(record["homography"], self._found.view_cache.outlines[record["row"]])
+        name = self._found.database.name_of(record["slot"])
         return Verdict(
             index,
             name,
@@ -73,17 +73,17 @@ class Interpretation:
         self._reweigh(accepted)  # what hides a part may have been accepted later
         return accepted
 
-    def contest(self, place: Verdict) -> calibration.Terms:
+    def contest(self, place: Verdict) -> probability.Terms:
         """The terms of a place's contenders, none of which hides another."""
         which = np.array([verdict.index for verdict in (place, *place.rivals)])
-        return calibration.contest_terms(*self.terms(which, alone=True)[1:])
+        return probability.contest_terms(*self.terms(which, alone=True)[1:])
 
     def share(self, place: Verdict) -> list[Verdict]:
         """The contenders for one place, each with the odds that it, and not another or nothing, is there."""
         contenders = [place, *place.rivals]
         if place.rivals:
             for verdict, odds in zip(
-                contenders, calibration.shared_odds(place.log_odds, self.contest(place)).tolist()
+                contenders, probability.shared_odds(place.log_odds, self.contest(place)).tolist()
             ):
                 verdict.log_odds = odds
             contenders.sort(key=lambda verdict: -verdict.log_odds)
@@ -97,7 +97,7 @@ class Interpretation:
             return True
         if a.name != b.name or of_smaller == 0:
             return False
-        if len(self._found.catalogue.keys_of(a.name)) == 1:
+        if len(self._found.database.keys_of(a.name)) == 1:
             return of_smaller > _PART_OF[0]
         return of_smaller > _PART_OF[1] or self._rests_on(a, b.outline)
 
@@ -113,25 +113,27 @@ class Interpretation:
         for verdict, counted, log_odds in zip(verdicts, tallies, odds.tolist()):
             verdict.tally, verdict.log_odds = counted, log_odds
 
-    def terms(self, which: Array, alone: bool = False) -> tuple[Array, calibration.Terms, dict[str, Array]]:
+    def terms(self, which: Array, alone: bool = False) -> tuple[Array, probability.Terms, dict[str, Array]]:
         """The tallies, terms and priors of these hypotheses, `alone` or beside those accepted so far."""
-        found, catalogue = self._found, self._found.catalogue
+        found, database = self._found, self._found.database
         records = found.records[which]
         tallies = self._tallies[which] if alone else tally(found.records, which, found.probes, self._claims)
-        views = found.shelf.stock.views.take(records["row"])
-        terms = calibration.terms_of(tallies, records, found.frame.to_image[0, 0], views)
+        views = found.view_cache.cached.views.take(records["row"])
+        terms = probability.terms_of(tallies, records, found.frame.to_image[0, 0], views)
         return (
             tallies,
             terms,
-            calibration.priors(terms, views["plain"], catalogue.object_count, catalogue.plain_count),
+            probability.priors(
+                terms, views["textureless"], database.object_count, database.textureless_count
+            ),
         )
 
     def _weigh(self, which: Array) -> tuple[Array, Array]:
         tallies, terms, priors = self.terms(which)
-        found, odds = self._found, calibration.log_odds(terms, priors)
+        found, odds = self._found, probability.log_odds(terms, priors)
         if self._milieu.resemblance:
             odds -= [
-                self._milieu.resemblance.get(found.catalogue.name_of(slot), 0)
+                self._milieu.resemblance.get(found.database.name_of(slot), 0)
                 for slot in found.records["slot"][which]
             ]
         return tallies, odds

@@ -18,14 +18,14 @@ KEYPOINTS, GROUPINGS, PATCHES, DETAIL, COLOURS, EDGES, OUTLINE = range(len(KINDS
 # A detected feature of the image beside one of a view that looks like it.
 PAIR = np.dtype(
     [
-        ("slot", "i4"),  # the view's, in the catalogue
+        ("slot", "i4"),  # the view's, in the view database
         ("kind", "i4"),
         ("parts", "u8"),  # see Features
         ("rating", "f4"),  # log likelihood ratio of appearance
         ("belief", "f4"),  # the ratings in its best cell of the hash table
         ("seen", "f4", 4),  # xyuv in the image
         ("taught", "f4", 6),  # place and axes in the view
-        ("placement", "f4", 6),  # the 2 × 3 affine map that it implies
+        ("homography", "f4", 6),  # the 2 × 3 affine map that it implies
     ]
 )
 
@@ -33,12 +33,12 @@ PAIR = np.dtype(
 SEED = np.dtype(
     [
         ("slot", "i8"),
-        ("row", "i8"),  # the view's, on the shelf
+        ("row", "i8"),  # the view's, on the view cache
         ("pair", "i8"),  # the pair that implied it; -1 for a sweep's or a hint's
         ("pairs", "i8", 2),  # the range of that view's pairs
         ("spread", "f8"),  # units: how far off it may be; for a pair's, the perspective to expect
         ("belief", "f8"),
-        ("placement", "f8", (3, 3)),
+        ("homography", "f8", (3, 3)),
     ]
 )
 
@@ -49,7 +49,7 @@ PROBE = np.dtype(
     [
         ("kind", "i2"),
         ("state", "i2"),
-        ("feature", "i4"),  # its row on the shelf; for a detected feature, the pair
+        ("feature", "i4"),  # its row on the view cache; for a detected feature, the pair
         ("x", "f4"),  # where it was found, or else predicted
         ("y", "f4"),
         ("ratio", "f4"),  # log likelihood ratio, object against clutter
@@ -70,9 +70,9 @@ HYPOTHESIS = np.dtype(
         ("row", "i8"),
         ("belief", "f8"),  # its seed's
         ("size", "f8"),  # the image's pixels per unit, at the view's origin
-        ("rarity", "f8"),  # of its colours, and their pattern; for a plain view only
+        ("rarity", "f8"),  # of its colours, and their pattern; for a textureless view only
         ("pattern", "f8"),
         ("probes", "i8", 2),  # a range
-        ("placement", "f8", (3, 3)),
+        ("homography", "f8", (3, 3)),
     ]
 )

@@ -6,11 +6,11 @@ import numpy as np
 
 from objrec_ros.arrays import Array
 from objrec_ros.geometry.homography import transform
+from objrec_ros.model.match import Match, Pairings
 from objrec_ros.model.view import View
 from objrec_ros.search.claims import AGAINST, ALL, FINDS, FOR
 from objrec_ros.search.hypotheses import Hypotheses
 from objrec_ros.search.interpretation import Verdict
-from objrec_ros.search.match import Match, Pairings
 from objrec_ros.search.records import DETAIL, EDGES, FOUND, KINDS, OUTLINE, PATCHES
 
 _GIVES_A_POINT = np.isin(range(len(KINDS)), [PATCHES, DETAIL, EDGES, OUTLINE])
@@ -18,19 +18,19 @@ _GIVES_A_POINT = np.isin(range(len(KINDS)), [PATCHES, DETAIL, EDGES, OUTLINE])
 
 def to_match(verdict: Verdict, hypotheses: Hypotheses) -> Match:
     record, to_image = hypotheses.records[verdict.index], hypotheses.frame.to_image
-    key = int(hypotheses.catalogue.slots["key"][record["slot"]])
-    view, stock = hypotheses.catalogue.view(key), hypotheses.shelf.stock
+    key = int(hypotheses.database.slots["key"][record["slot"]])
+    view, cached = hypotheses.database.view(key), hypotheses.view_cache.cached
     probes = hypotheses.probes[slice(*record["probes"])]
     probes = probes[(probes["state"] == FOUND) & _GIVES_A_POINT[probes["kind"]]]
-    features = stock.features.take(probes["feature"])
+    features = cached.features.take(probes["feature"])
     member = view.members[np.bincount(features["member"], minlength=1).argmax()]
-    placement = to_image @ record["placement"]
-    homography = placement @ member.to_view
+    view_homography = to_image @ record["homography"]
+    homography = view_homography @ member.to_view
     rival = verdict.rivals[0] if verdict.rivals else None
     return Match(
         name=verdict.name,
         view=key,
-        placement=placement,
+        view_homography=view_homography,
         example_id=member.example_id,
         homography=homography / abs(homography[2, 2]),
         outline=transform(homography, member.outline),

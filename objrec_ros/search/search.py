@@ -8,12 +8,12 @@ from contextlib import suppress
 import numpy as np
 
 from objrec_ros.features.frame import Frame
+from objrec_ros.model.match import Hint, Match
 from objrec_ros.model.milieu import Milieu
-from objrec_ros.search.catalogue import Catalogue
 from objrec_ros.search.hypotheses import Hypotheses
 from objrec_ros.search.interpretation import Interpretation, Verdict
-from objrec_ros.search.match import Hint, Match
 from objrec_ros.search.report import to_match
+from objrec_ros.search.view_database import ViewDatabase
 
 _ANYWHERE = Milieu()
 _FLOOR = -5.0
@@ -21,7 +21,7 @@ _FLOOR = -5.0
 
 def search(
     frame: Frame,
-    catalogue: Catalogue,
+    database: ViewDatabase,
     *,
     sought: Collection[str] | None = None,
     hints: Sequence[Hint] = (),
@@ -32,7 +32,7 @@ def search(
 
     `hints` are always aligned. `sought` names the objects to look for afresh; None is all of them.
     """
-    hypotheses = Hypotheses(frame, catalogue)
+    hypotheses = Hypotheses(frame, database)
     hypotheses.follow(hints)
     hypotheses.seek(sought)
     interpretation = Interpretation(hypotheses, milieu)
@@ -41,15 +41,15 @@ def search(
         verdict for place in places for verdict in interpretation.share(place) if verdict.log_odds >= floor
     ]
     if sought is not None:
-        hinted = {catalogue.name_of(catalogue.slot_of(hint.view)) for hint in hints if hint.view in catalogue}
+        hinted = {database.name_of(database.slot_of(hint.view)) for hint in hints if hint.view in database}
         verdicts = [verdict for verdict in verdicts if verdict.name in sought or verdict.name in hinted]
     return _matches(verdicts, hypotheses)
 
 
-def explain(frame: Frame, catalogue: Catalogue, milieu: Milieu = _ANYWHERE) -> list[Match]:
+def explain(frame: Frame, database: ViewDatabase, milieu: Milieu = _ANYWHERE) -> list[Match]:
     """What `search` finds, then the best failed hypothesis of each other object that had one."""
-    matches = search(frame, catalogue, milieu=milieu)
-    hypotheses = Hypotheses(frame, catalogue, keep_all=True)
+    matches = search(frame, database, milieu=milieu)
+    hypotheses = Hypotheses(frame, database, keep_all=True)
     hypotheses.seek(None)
     interpretation, failed = Interpretation(hypotheses, milieu), {}
     for index in np.argsort(interpretation.alone).tolist():

@@ -6,7 +6,7 @@ import math
 from collections import deque
 from collections.abc import Collection, Mapping
 
-from objrec_ros.library import KnownObject
+from objrec_ros.library.library import KnownObject
 
 _ROUND = 0.25  # seconds within which every object is looked for
 _PAUSE = 0.09  # seconds between searches: finding a frame's features costs the same for one object as for all

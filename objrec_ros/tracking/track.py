@@ -13,8 +13,8 @@ from scipy.special import expit
 
 from objrec_ros.arrays import Floats
 from objrec_ros.detection import Detection, Sighting
-from objrec_ros.search.match import Hint
-from objrec_ros.tracking.steadying import SteadyPose
+from objrec_ros.model.match import Hint
+from objrec_ros.tracking.smoothing import SmoothedPose
 
 LEEWAY = 1.5  # the most that earlier frames add to this frame's log odds, or take from them
 _MEMORY = 0.15  # seconds over which log odds are averaged
@@ -31,7 +31,7 @@ class Track:
         self.last, self.missed = sighting, 0  # frames since then
         self._stamp, self._log_odds = stamp, sighting.detection.log_odds
         self._velocity: Floats | None = None  # x, y, angle and log scale, per second
-        self._pose = SteadyPose()
+        self._pose = SmoothedPose()
 
     @property
     def faint(self) -> bool:
@@ -50,7 +50,7 @@ class Track:
         step[:2, 2] += x, y
         surprise = 0.05 if self._velocity is None or self.missed else 0.02
         spread = 1 + surprise * _size(self.last) + 0.2 * math.hypot(x, y)
-        return Hint(self.last.match.view, step @ self.last.match.placement, spread)
+        return Hint(self.last.match.view, step @ self.last.match.view_homography, spread)
 
     def cost(self, sighting: Sighting, stamp: float) -> float:
         """Return about the negative log likelihood that `sighting` is this instance."""
@@ -61,7 +61,7 @@ class Track:
         return distance / spread + 2 * math.log(spread)
 
     def see(self, sighting: Sighting, stamp: float) -> Detection:
-        """Take in this frame's sighting, and return it steadied and with this track's id."""
+        """Take in this frame's sighting, and return it smoothed and with this track's id."""
         elapsed, detection = stamp - self._stamp, sighting.detection
         if elapsed > 0 and detection.example_id == self.last.detection.example_id:
             velocity = self._change(sighting) / elapsed
@@ -71,7 +71,7 @@ class Track:
         history = (self._log_odds - detection.log_odds) * math.exp(-elapsed / _MEMORY)
         self._log_odds = detection.log_odds + min(max(history, -LEEWAY), LEEWAY)
         self.last, self._stamp, self.missed = sighting, stamp, 0
-        detection = self._pose.steadied(sighting, elapsed)
+        detection = self._pose.smoothed(sighting, elapsed)
         return replace(
             detection, id=self.id, log_odds=self._log_odds, probability=float(expit(self._log_odds))
         )

@@ -9,7 +9,7 @@ import scenes
 from objrec_ros.errors import BadInput
 from objrec_ros.geometry.camera import Camera
 from objrec_ros.geometry.depth import to_metres
-from objrec_ros.geometry.transforms import difference, inverse, lever, moved, rigid, turn_between, unit
+from objrec_ros.geometry.transforms import difference, inverse, lever, moved, rigid, rotation_between, unit
 from scenes import CAMERA, VGA
 
 PLUMB_BOB = Camera(CAMERA.k, VGA, [-0.3, 0.1, 0, 0, 0])
@@ -91,5 +91,5 @@ def test_a_lever_carries_a_small_turn_to_another_point(arm, turn):
 @given(triples, triples)
 def test_the_turn_between_two_directions_is_a_rotation(a, b):
     start, end = unit(a + np.array([0, 0, 2])), unit(b + np.array([2, 0, 0]))
-    turn = turn_between(start, end)
+    turn = rotation_between(start, end)
     assert turn @ start == pytest.approx(end) and turn @ turn.T == pytest.approx(np.eye(3), abs=1e-9)

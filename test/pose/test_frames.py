@@ -310,7 +310,7 @@ def test_a_region_that_outruns_the_lens_model_is_learned_without_it(recognizer):
 
 
 def test_a_plain_flat_part_gets_its_pose_from_edges(recognizer):
-    image, mask = scenes.plain(3)
+    image, mask = scenes.textureless(3)
     left, top, columns, rows = cv2.boundingRect(mask)
     recognizer.learn("part", image, mask=mask, width=columns / 1000)
     there = scenes.pose((0.03, 0, 0.45), (0, 25, 40))

@@ -11,13 +11,13 @@ import scenes
 from objrec_ros.geometry.camera import Camera
 from objrec_ros.geometry.depth import to_metres
 from objrec_ros.geometry.transforms import apply, difference, rigid
-from objrec_ros.learning.islands import with_origin
-from objrec_ros.learning.surfaces import make_surface
-from objrec_ros.learning.teaching import make_example
-from objrec_ros.model.surface import Shape
-from objrec_ros.search.fitting import Capture
-from objrec_ros.search.location import locate
-from objrec_ros.search.match import Match, Pairings
+from objrec_ros.learning.arguments import make_example
+from objrec_ros.model.keyframe import Shape
+from objrec_ros.model.match import Match, Pairings
+from objrec_ros.pose.covariance import locate
+from objrec_ros.pose.estimate import Capture
+from objrec_ros.shape.components import with_origin
+from objrec_ros.shape.keyframes import make_surface
 from scenes import CAMERA, VGA
 
 PICTURE = scenes.textured(1, (200, 200))

@@ -12,7 +12,7 @@ from numba.core.dispatcher import Dispatcher
 import scenes
 from objrec_ros import Recognizer
 from objrec_ros.errors import BadInput, NothingToLearn
-from objrec_ros.search.match import Hint
+from objrec_ros.model.match import Hint
 
 SHAPES = [(1, 2), (1, 300), (300, 1), (2, 2), (3, 17), (11, 12), (16, 16), (13, 700), (47, 61), (150, 201)]
 
@@ -36,11 +36,11 @@ def thin_masks(shape, rng):
     yield np.uint8(rng.random(shape) < 0.7)
 
 
-def wild_placements(rng):
+def wild_homographies(rng):
     for _ in range(60):
-        placement = scenes.similarity(np.zeros((1, 1)), rng.uniform(-60, 260, 2), rng.uniform(0, 360), 50)
-        placement[2, :2] = rng.normal(0, 1e-3, 2)
-        yield placement * np.where(rng.random((3, 3)) < 0.25, rng.normal(0, 10 ** rng.uniform(-6, 6)), 1)
+        homography = scenes.similarity(np.zeros((1, 1)), rng.uniform(-60, 260, 2), rng.uniform(0, 360), 50)
+        homography[2, :2] = rng.normal(0, 1e-3, 2)
+        yield homography * np.where(rng.random((3, 3)) < 0.25, rng.normal(0, 10 ** rng.uniform(-6, 6)), 1)
     yield from (np.diag([size, size, 1]) for size in (1e-9, 1e30, np.nan, np.inf))
 
 
@@ -61,7 +61,7 @@ def main(seed):
     rng, recognizer = np.random.default_rng(seed), Recognizer()
     recognizer.learn("poster", scenes.textured(1))
     at_start = compiled()
-    recognizer.learn("part", *scenes.plain(1))
+    recognizer.learn("part", *scenes.textureless(1))
     warnings.simplefilter("error", RuntimeWarning)  # NumPy's word for a NaN in the making
 
     for shape in SHAPES:
@@ -76,10 +76,10 @@ def main(seed):
         check(recognizer.recognize(image, min_probability=0))
     check(recognizer.explain(image))
 
-    keys = [key for name in ("poster", "part") for key in recognizer.catalogue.keys_of(name)]
-    hints = [Hint(key, wild, 10 ** rng.uniform(-3, 4)) for wild in wild_placements(rng) for key in keys]
+    keys = [key for name in ("poster", "part") for key in recognizer.database.keys_of(name)]
+    hints = [Hint(key, wild, 10 ** rng.uniform(-3, 4)) for wild in wild_homographies(rng) for key in keys]
     with np.errstate(all="ignore"):
-        for frame in (image, image[:3], scenes.plain(1)[0]):
+        for frame in (image, image[:3], scenes.textureless(1)[0]):
             check(s.detection for s in recognizer.observe(frame, sought=[], hints=hints, min_probability=0))
     assert compiled() == at_start, f"compiled after the warm-up: {compiled() - at_start}"
 

@@ -4,23 +4,23 @@ import numpy as np
 import pytest
 
 from objrec_ros.geometry.homography import transform
-from objrec_ros.search import filter as srif
+from objrec_ros.search.align import filter as srif
 
 UNINFORMED = srif.Prior(1e4, 1e4, 1e4, 1e4, 1.0)
 START = np.array([[50.0, 0, 200], [0, 50, 100], [0, 0, 1]])
 TILTED = np.array([[62, -18, 204], [13, 46, 97], [0.08, -0.05, 1]])
 
 
-def started(placement=START, prior=UNINFORMED):
+def started(homography=START, prior=UNINFORMED):
     f = np.zeros(1, srif.FILTER)[0]
-    srif.start(f, placement, prior)
+    srif.start(f, homography, prior)
     return f
 
 
-def placement_of(f):
-    placement = np.empty((3, 3))
-    srif.write_placement(f, placement)
-    return placement
+def homography_of(f):
+    homography = np.empty((3, 3))
+    srif.write_homography(f, homography)
+    return homography
 
 
 def measure(f, points, seen, weights):
@@ -77,7 +77,7 @@ def test_edge_points_of_one_row_each_lead_to_the_homography():
     for part in np.split(np.arange(60), 20):
         measure(f, points[part], slid[part], 10 * normals[part])
         srif.absorb(f)
-    assert transform(placement_of(f), points) == pytest.approx(transform(TILTED, points), abs=0.05)
+    assert transform(homography_of(f), points) == pytest.approx(transform(TILTED, points), abs=0.05)
 
 
 def test_one_keypoint_gives_a_similarity():
@@ -85,13 +85,13 @@ def test_one_keypoint_gives_a_similarity():
     measure(f, [(0.5, 0.0)] * 2, [(235.0, 110.0)] * 2, 10 * np.eye(2))
     srif.measure_vector(f, 0.1, 0.0, 3.0, 4.0, 100.0)
     srif.absorb(f)
-    assert placement_of(f) == pytest.approx(np.array(truth), abs=0.05)
+    assert homography_of(f) == pytest.approx(np.array(truth), abs=0.05)
 
 
-def test_without_measurements_it_predicts_as_its_placement_does():
+def test_without_measurements_it_predicts_as_its_homography_does():
     f, point, step = started(TILTED), np.array([0.6, -0.8]), 1e-5
     x, y, axes = srif.predict(f, *point)
-    assert placement_of(f) == pytest.approx(TILTED)
+    assert homography_of(f) == pytest.approx(TILTED)
     assert [x, y] == pytest.approx(transform(TILTED, point[None])[0])
     slopes = (transform(TILTED, point + step * np.eye(2)) - [x, y]) / step
     assert np.reshape(axes, (2, 2)) == pytest.approx(slopes.T, abs=1e-3)

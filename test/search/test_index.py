@@ -7,7 +7,7 @@ from objrec_ros.features.descriptors import LENGTH, to_bytes
 from objrec_ros.features.distance import squared_distances
 from objrec_ros.features.vocabulary import vocabulary
 from objrec_ros.model.keys import KEY
-from objrec_ros.search.index import Index
+from objrec_ros.search.propose.index import Index
 
 WORDS = vocabulary("keypoints")
 CENTRES = (WORDS.branches[:, None].astype(int) + WORDS.leaves).reshape(-1, LENGTH)

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from objrec_ros.kernel import cache_folder
-from objrec_ros.search.warmup import warm_up
+from objrec_ros.library.warmup import warm_up
 
 HERE = Path(__file__).parent
 DOUBLING = """
@@ -21,7 +21,7 @@ def double(x):
     return 2 * x
 
 if "warm" in sys.argv:
-    from objrec_ros.search.warmup import warm_up
+    from objrec_ros.library.warmup import warm_up
     warm_up(lambda: double(1))
 print(double(21))
 """

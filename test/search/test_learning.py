@@ -21,8 +21,8 @@ def taught(examples, name="thing", recognizer=None):
 
 
 def only_view(recognizer):
-    (key,) = recognizer.catalogue.keys_of("thing")
-    return recognizer.catalogue.view(key)
+    (key,) = recognizer.database.keys_of("thing")
+    return recognizer.database.view(key)
 
 
 def odds(recognizer, scene, name="thing"):
@@ -66,7 +66,7 @@ def stapler(degrees):
 
 
 def jug(seed):
-    """One of a kind of plain object, whose proportions vary."""
+    """One of a kind of textureless object, whose proportions vary."""
     outline = [[70, 225], [165, 225], [180, 170], [225, 150], [225, 85], [160, 70], [165, 35], [45, 35]]
     corners = np.array([*outline, [80, 80], [50, 160]])
     return silhouette(corners + np.random.default_rng(seed).uniform(-7, 7, corners.shape))
@@ -93,7 +93,7 @@ def test_a_contrast_that_examples_agree_on_makes_others_more_surprising():
     assert often.sum() > once.sum()
 
 
-@pytest.mark.parametrize("example", [(POSTER, None), scenes.plain(1)], ids=["textured", "plain"])
+@pytest.mark.parametrize("example", [(POSTER, None), scenes.textureless(1)], ids=["textured", "plain"])
 def test_the_same_picture_again_adds_no_view_and_no_confidence(example):
     once, thrice, scene = taught([example]), taught([example] * 3), scenes.showing(*example)
     assert thrice.objects["thing"].views == 1
@@ -165,7 +165,7 @@ def test_look_alikes_share_the_probability_where_their_difference_is_hidden(flav
     assert min(shares.get("mint", 0), shares.get("lemon", 0)) > 0.1
 
 
-@pytest.mark.parametrize("example", [(POSTER, None), scenes.plain(1)], ids=["textured", "plain"])
+@pytest.mark.parametrize("example", [(POSTER, None), scenes.textureless(1)], ids=["textured", "plain"])
 def test_objects_that_differ_in_colour_alone_are_told_apart(example):
     image, mask = example
     twins = {"one": image, "other": np.roll(image, 1, axis=2)}
@@ -193,7 +193,7 @@ def test_look_alikes_that_differ_in_the_hue_of_thin_print_are_told_apart():
 
 
 def test_a_plain_look_alike_does_not_pass_for_the_only_object_that_is_wanted():
-    image, mask = scenes.plain(1)
+    image, mask = scenes.textureless(1)
     drilled = cv2.circle(mask.copy(), (140, 125), 13, 0, -1)
     other = np.where(drilled[..., None], image, 205).astype(np.uint8)
     recognizer = taught([(other, drilled)], "drilled", taught([(image, mask)], "whole"))

@@ -13,12 +13,12 @@ from objrec_ros.search.hypotheses import SOURCES, Hypotheses
 from objrec_ros.search.interpretation import Interpretation
 from objrec_ros.search.report import to_match
 
-PART, MASK = scenes.plain(1)
+PART, MASK = scenes.textureless(1)
 POSTER = scenes.textured(1)
 OBJECTS = {
     "part": (PART, MASK),
     "poster": (POSTER, None),
-    "other part": scenes.plain(2),
+    "other part": scenes.textureless(2),
     "other poster": (scenes.textured(2), None),
 }
 
@@ -124,7 +124,7 @@ def test_each_source_of_seeds_is_enough_by_itself(recognizer, source):
     name = "poster" if source == "keypoints" else "part"
     for degrees in (15, 140, 290):
         scene, truth = placed(name, degrees)
-        hypotheses = Hypotheses(Frame(scenes.photograph(scene), recognizer.workers), recognizer.catalogue)
+        hypotheses = Hypotheses(Frame(scenes.photograph(scene), recognizer.workers), recognizer.database)
         hypotheses.seek([name], [source])
         best = to_match(Interpretation(hypotheses, Milieu()).places(0)[0], hypotheses)
         assert best.name == name
@@ -168,7 +168,7 @@ def test_a_mirror_image_and_a_single_line_of_an_object_are_not_the_object(recogn
 
 def test_clutter_is_not_taken_for_any_of_ten_objects():
     posters = {f"poster {n}": (scenes.textured(n), None) for n in range(7)}
-    recognizer = taught(posters | {f"part {n}": scenes.plain(n) for n in range(3)})
+    recognizer = taught(posters | {f"part {n}": scenes.textureless(n) for n in range(3)})
     frames = [scenes.showing(scenes.textured(100 + n), seed=n) for n in range(25)]
     assert sum(len(recognizer.recognize(frame)) for frame in frames) <= 1
 
@@ -181,7 +181,7 @@ def test_results_do_not_depend_on_threads(recognizer):
 
 
 def test_results_do_not_depend_on_what_was_forgotten(recognizer):
-    extra = {"old part": scenes.plain(3), "old poster": (scenes.textured(3), None)}
+    extra = {"old part": scenes.textureless(3), "old poster": (scenes.textured(3), None)}
     used, scene = taught(extra | OBJECTS), mixed_scene()
     for name in extra:
         used.forget(name)

@@ -1,0 +1,168 @@
+"""From the arguments of `learn` to an example: check them, resolve the region, crop."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Literal
+
+import cv2
+import numpy as np
+
+from objrec_ros.arrays import Array, Bytes, Floats
+from objrec_ros.errors import BadInput, NothingToLearn
+from objrec_ros.geometry.camera import Camera
+from objrec_ros.geometry.depth import to_metres
+from objrec_ros.limits import check_image
+from objrec_ros.model.example import Example
+from objrec_ros.segmentation.boxes import Box, bounds, grown, window
+from objrec_ros.segmentation.choice import central_object, object_in_box
+
+Roi = Sequence[float] | Literal["auto"]
+
+_MARGIN = 0.25  # of the region's size, kept on each side: edges and keypoints are measured across the outline
+_LEAST_MARGIN = 12  # pixels, for thin things
+_LEAST_AREA = 200  # pixels: less holds hardly two patches
+_BLANK = 6  # grey levels: a smoothed picture that spans less shows only noise
+_ROTATION_SLACK = 0.02  # passes a matrix typed with two or three decimals
+
+
+def make_example(
+    image: Array,
+    *,
+    mask: Array | None = None,
+    roi: Roi | None = None,
+    width: float | None = None,
+    depth: Array | None = None,
+    camera: Camera | None = None,
+    pose: Array | None = None,
+) -> Example:
+    """Return the example that these arguments of `Recognizer.learn` describe, with id 0.
+
+    Given both `mask` and a box as `roi`, the object is the part of the mask inside the box.
+    """
+    image = check_image(image)
+    size = image.shape[1], image.shape[0]
+    metres = None if depth is None else to_metres(depth, image.shape)
+    camera, width = _checked_camera(camera, image), checked_width(width)
+    if pose is not None:
+        if camera is None:
+            raise BadInput("A pose needs the camera's calibration too. Give `camera`, or leave out `pose`.")
+        pose = checked_transform(pose)
+    box = _checked_box(roi, size)
+
+    kind: Literal["whole", "mask", "roi", "auto"]
+    if mask is not None:
+        kind, region = "mask", _checked_mask(mask, size, box)
+    elif box is not None:
+        kind, region = "roi", object_in_box(image, box, metres)
+    elif roi is not None:
+        kind, region = "auto", central_object(image, metres)
+    else:
+        kind, region = "whole", np.ones(image.shape[:2], bool)
+
+    crop = grown(bounds(region), _MARGIN, image.shape, at_least=_LEAST_MARGIN)
+    pixels, region = image[window(crop)].copy(), region[window(crop)] * np.uint8(255)
+    _refuse_if_bare(pixels, region)
+    cropped_depth = None if metres is None else metres[window(crop)].copy()
+    return Example(0, pixels, crop[:2], size, region, kind, box, cropped_depth, camera, pose, width)
+
+
+def _refuse_if_bare(pixels: Bytes, region: Bytes) -> None:
+    if (area := cv2.countNonZero(region)) < _LEAST_AREA:
+        raise NothingToLearn(
+            f"The region is too small to recognise: {area} pixels, and it takes {_LEAST_AREA}. "
+            "Bring the object closer, or give a larger region."
+        )
+    # A textureless object is known by its outline, so the pixels just outside it count too.
+    near = cv2.dilate(region, np.ones((7, 7), np.uint8))
+    channels = cv2.split(cv2.blur(pixels, (5, 5)))
+    if max(np.ptp(cv2.minMaxLoc(channel, near)[:2]) for channel in channels) < _BLANK:
+        raise NothingToLearn(
+            "The region is blank: it shows no pattern and no outline. "
+            "Check the light and the region, and show a textureless object against a contrasting backdrop."
+        )
+
+
+def _checked_mask(mask: Array, size: tuple[int, int], box: Box | None) -> Array:
+    """Return the mask as booleans."""
+    mask = np.asarray(mask)
+    if mask.dtype.kind not in "biuf" or mask.ndim not in (2, 3) or mask.shape[1::-1] != size:
+        raise BadInput(
+            f"The mask ({mask.dtype}, shape {mask.shape}) does not fit the {size[0]}x{size[1]} image. "
+            "Give an array of the image's height and width that is non-zero on the object."
+        )
+    if mask.dtype.kind == "f" and np.isnan(mask).any():
+        raise BadInput("The mask holds NaN. Make it zero off the object and non-zero on it.")
+    on = mask != 0 if mask.ndim == 2 else np.asarray(mask[..., :3].any(axis=2))  # a fourth channel is opacity
+    region = np.zeros(on.shape, bool)
+    inside = window(box or (0, 0, *size))
+    region[inside] = on[inside]
+    if not region.any():
+        where = " inside the roi" if box else ""
+        raise BadInput(f"The mask is zero everywhere{where}. Make it non-zero on the object.")
+    return region
+
+
+def _checked_box(roi: Roi | None, size: tuple[int, int]) -> Box | None:
+    """Return the part of `roi` that lies in the image, or None if it is no box."""
+    if roi is None or (isinstance(roi, str) and roi == "auto"):
+        return None
+    malformed = BadInput(f'A roi is (x, y, width, height) in pixels, or "auto"; {roi!r:.80} is neither.')
+    try:
+        numbers = np.array(roi, float)
+    except (TypeError, ValueError, OverflowError):
+        raise malformed from None
+    if numbers.shape != (4,) or not np.isfinite(numbers).all():
+        raise malformed
+    x, y, w, h = (round(number) for number in numbers.tolist())
+    if min(w, h) <= 0:
+        raise BadInput(f"The roi's width and height must be at least a pixel, not {w} and {h}.")
+    left, top, right, bottom = max(x, 0), max(y, 0), min(x + w, size[0]), min(y + h, size[1])
+    if left >= right or top >= bottom:
+        raise BadInput(
+            f"The roi {x, y, w, h} lies outside the {size[0]}x{size[1]} image. "
+            "Give (x, y, width, height), counted from the top left."
+        )
+    return left, top, right - left, bottom - top
+
+
+def checked_width(width: float | None) -> float | None:
+    """Return a width in metres as a float."""
+    if width is None:
+        return None
+    try:
+        metres = float(width)
+    except (TypeError, ValueError, OverflowError):
+        metres = math.nan
+    if not 0 < metres < math.inf:
+        raise BadInput(f"The width must be a positive number of metres, or left out, not {width!r:.80}.")
+    return metres
+
+
+def _checked_camera(camera: Camera | None, image: Bytes) -> Camera | None:
+    if camera is None:
+        return None
+    if not isinstance(camera, Camera):
+        raise BadInput(f"The camera must be a Camera(k, size), not a {type(camera).__name__}.")
+    return camera.for_image(image.shape)
+
+
+def checked_transform(transform: Array) -> Floats:
+    """Return a 4x4 rigid transform with its rotation made exact."""
+    malformed = BadInput(
+        "A pose is a 4x4 matrix: a rotation, a translation in metres in the last column, "
+        "and a last row of 0, 0, 0, 1."
+    )
+    try:
+        matrix = np.array(transform, float)
+    except (TypeError, ValueError, OverflowError):
+        raise malformed from None
+    if matrix.shape != (4, 4) or not np.isfinite(matrix).all() or not np.allclose(matrix[3], [0, 0, 0, 1]):
+        raise malformed
+    u, stretch, vt = np.linalg.svd(matrix[:3, :3])
+    if np.abs(stretch - 1).max() > _ROTATION_SLACK or np.linalg.det(u @ vt) < 0:
+        raise malformed
+    if np.abs(stretch - 1).max() > 1e-12:  # an exact pose comes back bit for bit
+        matrix[:3, :3] = u @ vt
+    return matrix

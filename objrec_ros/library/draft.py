@@ -1,0 +1,145 @@
+"""An object while it is being changed. Teaching, dropping, importing and rebuilding all pass through here."""
+
+from __future__ import annotations
+
+import dataclasses
+import logging
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, NamedTuple
+
+from objrec_ros.arrays import Floats
+from objrec_ros.errors import BadInput, NothingToLearn
+from objrec_ros.learning.clustering import Assignment, match_example, place_example
+from objrec_ros.library.tables import Store, Update
+from objrec_ros.limits import MAX_EXAMPLES
+from objrec_ros.model.example import Example
+from objrec_ros.model.keyframe import Shape, Surfaces, frame_record
+from objrec_ros.model.keyframe_pose import anchors_in
+from objrec_ros.model.view import CACHE_VERSION, View
+from objrec_ros.progress import progress
+from objrec_ros.shape.components import with_origin, with_width
+from objrec_ros.shape.growth import with_example
+from objrec_ros.shape.keyframes import make_surface
+from objrec_ros.shape.stereo import with_reliefs
+from objrec_ros.workers import Workers
+
+_log = logging.getLogger("objrec_ros")
+
+
+class Lesson(NamedTuple):
+    """What one more example came to."""
+
+    novel: bool  # it showed something that the others do not
+    unlike: bool  # there are others, and it matches none of them
+    advice: list[str]  # on its size and frame
+
+
+class Draft:
+    """A working copy of one object, which may be new. Nothing reaches the store before `save`."""
+
+    def __init__(
+        self, store: Store, name: str, surfaces: Surfaces, load_view: Callable[[int], View], workers: Workers
+    ) -> None:
+        self._store, self._stored_name, self._load_view, self._workers = store, name, load_view, workers
+        entry = store.entry(name)
+        self.name = name
+        self.surfaces = self._stored_surfaces = surfaces  # one for each example
+        self._views: list[int | View] = list(entry.view_keys) if entry else []  # a key, until it changes
+        self._unsaved: dict[int, Example] = {}
+
+    @property
+    def example_ids(self) -> list[int]:
+        """Oldest first."""
+        return list(self.surfaces)
+
+    @property
+    def views(self) -> list[View]:
+        """In order of founding."""
+        return [self._load_view(view) if isinstance(view, int) else view for view in self._views]
+
+    @property
+    def has_size(self) -> bool:
+        return any(surface.anchor.size_from for surface in self.surfaces.values())
+
+    def example(self, example_id: int) -> Example:
+        return self._unsaved.get(example_id) or self._store.example(example_id)
+
+    def add(self, example: Example, *, replace: bool = False) -> Lesson:
+        """Learn one more example, whose id is final. With `replace`, only the others' frame remains."""
+        if len(self.surfaces) >= MAX_EXAMPLES and not replace:
+            raise BadInput(
+                f"{self.name!r} has {MAX_EXAMPLES} examples, the limit. Forget some, or replace them."
+            )
+        earlier = self.views
+        if replace:
+            self._views = []
+        assignment = self._place(example)
+        matches = (
+            match_example(example, earlier, self._workers) if replace and earlier else assignment.matches
+        )
+        self._unsaved[example.id] = example
+        self.surfaces, advice = with_example(
+            self.surfaces, example, matches, self.example, self._workers, replacing=replace
+        )
+        founds = bool(earlier) and assignment.joined is None and not replace
+        return Lesson(assignment.novel, founds and all(match.log_odds < 0 for match in matches), advice)
+
+    def keep(self, example_ids: Iterable[int]) -> None:
+        """Drop all but these examples. The frame stays where it is."""
+        self._relearn({each: self.surfaces[each] for each in example_ids})
+
+    def restore(self, examples: Iterable[Example], frame: Any) -> None:
+        """Become the object that another library holds."""
+        self._unsaved = {example.id: example for example in examples}
+        self.rebuild(list(self._unsaved), frame)
+
+    def rebuild(self, example_ids: Sequence[int], frame: Any) -> None:
+        """Derive everything again from the examples and the frame record."""
+        anchors = anchors_in(frame, example_ids)
+        self._relearn({each: make_surface(self.example(each), anchors[each]) for each in example_ids})
+
+    def resize(self, width: float) -> None:
+        """Give the oldest example a width."""
+        self.surfaces = with_width(self.surfaces, width)
+        oldest = self.example_ids[0]
+        self._unsaved[oldest] = dataclasses.replace(self.example(oldest), width=width)
+
+    def move_origin(self, origin: Floats) -> None:
+        self.surfaces = with_origin(self.surfaces, origin)
+
+    def rename(self, name: str) -> None:
+        self.name = name
+        self._views = list(self.views)  # the view database ties each key to a name, so they need new keys
+
+    def save(self) -> None:
+        """Write the object, within the store's `reserved`. One without examples is deleted."""
+        if not self.example_ids:
+            self._store.delete(self._stored_name)
+            return
+        examples = [self._unsaved[each] for each in self.example_ids if each in self._unsaved]
+        views = [v if isinstance(v, int) else (v.keys.to_bytes(), v.to_bytes()) for v in self._views]
+        frame = frame_record(self.surfaces)
+        shapes = {
+            each: surface.to_bytes()
+            for each, surface in self.surfaces.items()
+            if surface is not self._stored_surfaces.get(each)
+        }
+        summary = {"box_size": Shape(self.surfaces).box[1].tolist() if self.has_size else [0.0] * 3}
+        update = Update(self.name, frame, self.example_ids, examples, CACHE_VERSION, summary, views, shapes)
+        self._store.save(update, self._stored_name)
+
+    def _relearn(self, surfaces: Surfaces) -> None:
+        self.surfaces, self._views = with_reliefs(surfaces, self.example, self._workers), []
+        for example_id in progress(list(surfaces), "Relearning", "example"):
+            try:
+                self._place(self.example(example_id))
+            except NothingToLearn as error:  # another release accepted it, and a later one may
+                _log.warning("Example %d of %r is kept but not used. %s", example_id, self.name, error)
+
+    def _place(self, example: Example) -> Assignment:
+        assignment = place_example(example, self.views, self._workers)
+        if assignment.joined is None:
+            self._views.append(assignment.view)
+        else:
+            self._views[assignment.joined] = assignment.view
+        return assignment

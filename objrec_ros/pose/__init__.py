@@ -1,0 +1,1 @@
+"""From a match to a metric pose and its covariance."""

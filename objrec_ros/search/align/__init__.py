@@ -1,0 +1,1 @@
+"""From a seed to a homography that lays a view on the image."""

@@ -1,0 +1,1 @@
+"""Where an object might be: seeds from the index and from the sweep."""

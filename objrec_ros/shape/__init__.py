@@ -1,0 +1,1 @@
+"""An object in space: its keyframes, their registration, and their depth maps."""
