@@ -5,6 +5,7 @@ from __future__ import annotations
 import atexit
 import hashlib
 import os
+import re
 import shutil
 import tempfile
 from collections.abc import Callable
@@ -18,20 +19,14 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Sums may be reordered, so that loops vectorise. NaN and infinity keep their meaning.
 _FAST_MATH = {"reassoc", "contract", "arcp", "nsz", "afn"}
+_PACKAGE = Path(__file__).parent
+_IMPORT = re.compile(rb"^from objrec_ros\.([\w.]+) import", re.MULTILINE)
 
 
 @cache
 def cache_folder() -> Path:
-    """A writable folder named after all kernel sources.
-
-    Numba's own key misses a change to a callee or a constant in another file.
-    """
+    """A writable folder for the compiled kernels of this installation."""
     digest = hashlib.sha256(f"{numba.__version__} {numba.config.BOUNDSCHECK} {__file__}".encode())
-    for path in sorted(Path(__file__).parent.rglob("*.py")):
-        source = path.read_bytes()
-        # Kernels, and the records and constants that they freeze.
-        if b"objrec_ros.kernel import" in source or b"np.dtype(" in source or path.parent.name == "model":
-            digest.update(source)
     home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
     folder = Path(numba.config.CACHE_DIR or home, "objrec_ros", digest.hexdigest()[:16])
     try:
@@ -43,9 +38,25 @@ def cache_folder() -> Path:
     return folder
 
 
+@cache
+def _source_digest(path: Path) -> str:
+    """A digest of a module and of all that it imports from this package, however indirectly.
+
+    Numba's own key misses a change to a callee or a constant in another file. With this one, a change
+    recompiles the kernels that it can reach, and no others.
+    """
+    source = path.read_bytes()
+    imported = (
+        _PACKAGE.joinpath(*name.decode().split(".")).with_suffix(".py") for name in _IMPORT.findall(source)
+    )
+    digests = "".join(_source_digest(module) for module in imported if module.is_file())
+    return hashlib.sha256(source + digests.encode()).hexdigest()[:16]
+
+
 def _compile(function: Function, *, allocates: bool) -> Function:
     # Numba reads the folder when it decorates; the host program's own kernels keep theirs.
-    theirs, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(cache_folder())
+    folder = cache_folder() / _source_digest(Path(function.__code__.co_filename))
+    theirs, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)
     try:
         compiled: Function = numba.njit(
             cache=True,

@@ -36,7 +36,7 @@ def warm_up(*more: Callable[[], object]) -> None:
         ]
         if not exercises:
             return
-        if not _done and not any(cache_folder().glob("*/alignment.*.nbc")):
+        if not _done and not any(cache_folder().glob("*/*/alignment.*.nbc")):
             _log.warning("Compiling for this processor. It takes up to a minute, and only this once.")
         for exercise in exercises:
             try:

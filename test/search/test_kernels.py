@@ -46,7 +46,7 @@ def test_a_truncated_cache_is_discarded(script, tmp_path):
     warm_up()
     copy = shutil.copytree(cache_folder(), tmp_path / "objrec_ros" / cache_folder().name)
     run(script, NUMBA_CACHE_DIR=tmp_path)
-    (cached,) = copy.glob("*/doubling.*.nbc")
+    (cached,) = copy.glob("*/*/doubling.*.nbc")
     whole = cached.stat().st_size
     os.truncate(cached, whole // 2)
     done = run(script, "warm", NUMBA_CACHE_DIR=tmp_path)
