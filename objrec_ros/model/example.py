@@ -11,6 +11,9 @@ import numpy as np
 from objrec_ros.arrays import Bytes, Floats
 from objrec_ros.geometry.camera import Camera
 
+# Whose colours an example shows: a camera's, those of a scanned mesh, or none (a grey rendering of a shape).
+Colours = Literal["camera", "scan", "none"]
+
 
 @dataclass(frozen=True, eq=False)
 class Example:
@@ -30,6 +33,7 @@ class Example:
     camera: Camera | None = None  # of the whole picture
     pose: Floats | None = None  # (4, 4) camera-from-object
     width: float | None = None  # metres, from the mask's left pixel edge to its right
+    colours: Colours = "camera"  # any other marks a rendering: its depth and pose are exact, its light is not
 
     def outline(self) -> Floats:
         """Return (N, 2) example pixels round the region, or round all its parts."""
