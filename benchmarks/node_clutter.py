@@ -15,10 +15,10 @@ import numpy as np
 from score import judge, pose_error
 from std_msgs.msg import Header
 
+from harness import CameraDriver, Harness, capture, wait_for
 from objrec_ros import Camera, Recognizer
 from objrec_ros.msg import DetectionArray
 from objrec_ros.node.messages import detection_array, pose_matrix
-from objrec_ros.node.rig import CameraDriver, Rig, capture, wait_for
 
 
 def as_scored(detection):
@@ -42,9 +42,9 @@ def main():
     folder = args.data / "clutter"
     truth, tally = json.loads((folder / "truth.json").read_text()), Counter()
 
-    with Rig() as rig, Recognizer() as recognizer:
-        node, driver = rig.start(), CameraDriver(rig.node)
-        results = rig.listen(DetectionArray, "/objrec/detections")
+    with Harness() as harness, Recognizer() as recognizer:
+        node, driver = harness.start(), CameraDriver(harness.node)
+        results = harness.listen(DetectionArray, "/objrec/detections")
         for example in truth["train"][:10]:
             image = cv2.imread(str(folder / example["image"]))
             reply = node.call("learn", name=example["name"], width=example["width"], capture=capture(image))

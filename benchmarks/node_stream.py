@@ -16,10 +16,10 @@ from rclpy.qos import QoSProfile, ReliabilityPolicy
 from sensor_msgs.msg import RegionOfInterest
 
 import scenes
+from harness import CameraDriver, Harness, capture, image_message, info_message, wait_for
 from objrec_ros import Recognizer
+from objrec_ros.frames.synchronizer import seconds
 from objrec_ros.msg import DetectionArray
-from objrec_ros.node.rig import CameraDriver, Rig, capture, image_message, info_message, wait_for
-from objrec_ros.node.synchronizer import seconds
 
 RATE, LOOP, WIDTH = 30, 180, 0.135  # Hz; frames until the motion repeats; metres
 SETTLE = 5.0  # seconds before anything is measured
@@ -111,8 +111,8 @@ def main():
     background = cv2.resize(cv2.imread(str(min((args.data / "milieu").iterdir()))), scenes.VGA)
     messages = film([pictures[name] for name in in_view], background)
 
-    with Rig() as rig:
-        with Recognizer(rig.folder / "objects.db") as recognizer:  # which also leaves the kernels cached
+    with Harness() as harness:
+        with Recognizer(harness.folder / "objects.db") as recognizer:  # which also leaves the kernels cached
             for name, picture in pictures.items():
                 recognizer.learn(name, picture, width=WIDTH)
         results = []  # arrival, latency, how many of those in view have a pose
@@ -127,19 +127,19 @@ def main():
                 )
             )
 
-        rig.node.create_subscription(DetectionArray, "/objrec/detections", keep, 10)
+        harness.node.create_subscription(DetectionArray, "/objrec/detections", keep, 10)
         reliability = ReliabilityPolicy.RELIABLE if args.stock else ReliabilityPolicy.BEST_EFFORT
         driver, stop = (
-            CameraDriver(rig.node, qos=QoSProfile(depth=5, reliability=reliability)),
+            CameraDriver(harness.node, qos=QoSProfile(depth=5, reliability=reliability)),
             threading.Event(),
         )
         camera = threading.Thread(target=play, args=(driver, messages, stop))
         camera.start()
-        rig.callback(camera.join)
-        rig.callback(stop.set)
+        harness.callback(camera.join)
+        harness.callback(stop.set)
 
         print(f"{len(pictures)} objects, {'stock DDS, reliable' if args.stock else 'tuned DDS, best effort'}")
-        started, node = time.time(), rig.start(library=rig.folder / "objects.db")
+        started, node = time.time(), harness.start(library=harness.folder / "objects.db")
         first = wait_for(lambda: [arrival for arrival, _, seen in results if seen], timeout=300, period=0.1)[
             0
         ]

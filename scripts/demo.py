@@ -21,6 +21,7 @@ from scipy.spatial.transform import Rotation
 from sensor_msgs.msg import Image
 
 import scenes
+from harness import CameraDriver, Harness, capture, image_message, wait_for
 from objrec_ros import Camera
 from objrec_ros.cli.inputs import is_video, media_in
 from objrec_ros.drawing.detections import percent
@@ -30,7 +31,6 @@ from objrec_ros.frames.encodings import decode_image
 from objrec_ros.frames.files import Video, VideoWriter, read_picture, write_picture
 from objrec_ros.msg import DetectionArray
 from objrec_ros.node.messages import pose_matrix
-from objrec_ros.node.rig import CameraDriver, Rig, capture, image_message, wait_for
 
 RATE = 30  # frames a second
 PRINT_WIDTH = 0.16  # metres
@@ -110,12 +110,12 @@ def describe(detection):
 
 
 class Demo:
-    def __init__(self, rig, fov):
+    def __init__(self, harness, fov):
         print("Starting objrec_node.", flush=True)
-        self.node = rig.start(horizontal_fov=fov)
-        self.results = rig.listen(DetectionArray, "/objrec/detections")
-        self.pictures = rig.listen(Image, "/objrec/debug_image", 1)
-        self.driver = CameraDriver(rig.node)
+        self.node = harness.start(horizontal_fov=fov)
+        self.results = harness.listen(DetectionArray, "/objrec/detections")
+        self.pictures = harness.listen(Image, "/objrec/debug_image", 1)
+        self.driver = CameraDriver(harness.node)
         self.node.call("list_objects")
 
     def show(self, stamp, image, camera):
@@ -184,12 +184,12 @@ def main():
         lessons, frames = garage()
     first = next(frames)
     video = VideoWriter(args.output, RATE) if is_video(args.output) else None
-    with Rig() as rig:
-        demo, printed = Demo(rig, args.fov), -np.inf
+    with Harness() as harness:
+        demo, printed = Demo(harness, args.fov), -np.inf
         for lesson in lessons:
             demo.teach(lesson, *first[1:])
         if video:
-            rig.callback(video.close)
+            harness.callback(video.close)
         for stamp, image, camera in itertools.chain([first], frames):
             if stamp - first[0] > args.seconds:
                 break

@@ -12,12 +12,13 @@ from typing import Any
 from rclpy.node import Node
 
 from objrec_ros.errors import ObjrecError
+from objrec_ros.frames.decoding import CameraFrame, decode_frame
+from objrec_ros.frames.synchronizer import Pair, Pairing, seconds
 from objrec_ros.msg import Capture
-from objrec_ros.node.camera_info import CalibrationListener
+from objrec_ros.node.calibration_listener import CalibrationListener
+from objrec_ros.node.captures import is_supplied, supplied_frame
 from objrec_ros.node.parameters import Settings
-from objrec_ros.node.shots import Shot, is_supplied, live_shot, supplied_shot
 from objrec_ros.node.subscription import ImageSubscription
-from objrec_ros.node.synchronizer import Pair, Pairing, seconds
 
 SILENCE = 5.0  # seconds without an image after which the camera counts as dead
 _TRANSIT = 1.0  # seconds: an older stamp means another clock, not a frame that was on its way
@@ -61,33 +62,33 @@ class Feed:
         """Say why no images come, if none have for a while."""
         return self._no_image() if time.monotonic() - self._heard_at > SILENCE else None
 
-    def decode(self, pair: Pair) -> Shot:
-        shot = live_shot(pair, self._calibration.info, self._calibration.topic, self._settings())
+    def decode(self, pair: Pair) -> CameraFrame:
+        frame = decode_frame(pair, self._calibration.info, self._calibration.topic, self._settings().camera)
         if pair.depth_offset is None and (self._depths.offered or self._depths.remapped):
             cure = "Check the topic, and the parameters depth_image_transport and reliability."
-            return dataclasses.replace(shot, depth_problem=f"No depth comes on {self._depths.topic}. {cure}")
-        return shot
+            return dataclasses.replace(frame, depth_problem=f"No depth comes on {self._depths.topic}. {cure}")
+        return frame
 
-    def shot(self, capture: Capture) -> Shot:
+    def frame(self, capture: Capture) -> CameraFrame:
         """Return the picture in a request, or else the first frame taken after this call."""
         if is_supplied(capture):
-            return supplied_shot(capture, self._settings())
-        with self.watching() as shots:
-            return next(shots)
+            return supplied_frame(capture, self._settings().camera)
+        with self.watching() as frames:
+            return next(frames)
 
     @contextmanager
-    def watching(self, interrupted: Callable[[], bool] = lambda: False) -> Iterator[Iterator[Shot]]:
+    def watching(self, interrupted: Callable[[], bool] = lambda: False) -> Iterator[Iterator[CameraFrame]]:
         """Give the frames taken from now on, skipping those that come while the caller is busy."""
         self._callers.add(token := object())
         self._refresh.trigger()
         try:
-            yield self._shots(
+            yield self._frames(
                 self.pairing.received, self._node.get_clock().now().nanoseconds * 1e-9, interrupted
             )
         finally:
             self._callers.discard(token)
 
-    def _shots(self, after: int, asked: float, interrupted: Callable[[], bool]) -> Iterator[Shot]:
+    def _frames(self, after: int, asked: float, interrupted: Callable[[], bool]) -> Iterator[CameraFrame]:
         deadline = time.monotonic() + SILENCE
         patience: float | None = _DEPTH_PATIENCE
         while not interrupted():

@@ -18,10 +18,10 @@ from objrec_ros.arrays import Bytes, Floats
 from objrec_ros.detection import Detection
 from objrec_ros.drawing.detections import draw_detections, draw_taught
 from objrec_ros.errors import ObjrecError
+from objrec_ros.frames.decoding import CameraFrame
 from objrec_ros.msg import DetectionArray
 from objrec_ros.node import standard_messages
 from objrec_ros.node.health import Health
-from objrec_ros.node.shots import Shot
 from objrec_ros.node.subscription import LATCHED
 
 
@@ -40,24 +40,24 @@ class Outputs:
         self._painter = ThreadPoolExecutor(1, "painter")
         self._painting: Future[None] | None = None
 
-    def publish(self, array: DetectionArray, shot: Shot, in_camera: Sequence[Detection]) -> None:
+    def publish(self, array: DetectionArray, frame: CameraFrame, in_camera: Sequence[Detection]) -> None:
         """Send one frame's result in every form. `in_camera` has the poses before any target_frame."""
         self._detections.publish(array)
         if (tf := standard_messages.tf_message(array)).transforms:
             self._tf.publish(tf)
         if self._detections_2d.get_subscription_count():
-            self._detections_2d.publish(standard_messages.detections_2d(array, shot.size))
+            self._detections_2d.publish(standard_messages.detections_2d(array, frame.size))
         if self._detections_3d.get_subscription_count():
             self._detections_3d.publish(standard_messages.detections_3d(array))
         if self._markers.get_subscription_count():
             self._markers.publish(standard_messages.markers(array))
         if self._debug_image.get_subscription_count() and (self._painting is None or self._painting.done()):
-            draw = partial(draw_detections, shot.image, in_camera, shot.camera)
-            self._painting = self._painter.submit(self._paint, self._debug_image, draw, shot.header)
+            draw = partial(draw_detections, frame.image, in_camera, frame.camera)
+            self._painting = self._painter.submit(self._paint, self._debug_image, draw, frame.header)
 
-    def show_taught(self, shot: Shot, outline: Floats, name: str) -> None:
-        draw = partial(draw_taught, shot.image, outline, name)
-        self._painter.submit(self._paint, self._taught_image, draw, shot.header)
+    def show_taught(self, frame: CameraFrame, outline: Floats, name: str) -> None:
+        draw = partial(draw_taught, frame.image, outline, name)
+        self._painter.submit(self._paint, self._taught_image, draw, frame.header)
 
     def close(self) -> None:
         self._painter.shutdown()

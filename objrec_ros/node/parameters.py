@@ -12,6 +12,7 @@ from rclpy.node import Node
 from rclpy.parameter import Parameter
 
 from objrec_ros.errors import BadInput
+from objrec_ros.frames.decoding import CameraOptions
 from objrec_ros.library.database import default_path
 
 Rule = tuple[str, Callable[[Any], bool]]  # what is allowed, in words and as a test
@@ -69,6 +70,10 @@ class Settings:
     max_image_size: int = _parameter(
         1280, _number(64, types=(int,)), "Pixels; longer images are searched at this size", read_only=True
     )
+
+    @property
+    def camera(self) -> CameraOptions:
+        return CameraOptions(**{each.name: getattr(self, each.name) for each in fields(CameraOptions)})
 
     @property
     def sought(self) -> set[str] | None:

@@ -13,12 +13,12 @@ from rclpy.action.server import ServerGoalHandle
 from objrec_ros.action import LearnSequence
 from objrec_ros.arrays import Floats
 from objrec_ros.errors import BadInput, ObjrecError
+from objrec_ros.frames.decoding import CameraFrame
 from objrec_ros.msg import Capture, KnownObject
 from objrec_ros.node import messages
 from objrec_ros.node.background import Background
 from objrec_ros.node.parts import Parts
-from objrec_ros.node.services import shot_for_pose
-from objrec_ros.node.shots import Shot
+from objrec_ros.node.services import frame_for_pose
 from objrec_ros.node.tf_lookup import same_frame
 from objrec_ros.sequence import SequenceLearner
 
@@ -79,29 +79,29 @@ class SequenceAction:
         def over() -> bool:
             return handle.is_cancel_requested or learner.ended or time.monotonic() > end
 
-        with self._parts.feed.watching(over) as shots:
-            first = shot_for_pose(self._parts, Capture(), goal.pose)
+        with self._parts.feed.watching(over) as frames:
+            first = frame_for_pose(self._parts, Capture(), goal.pose)
             end = time.monotonic() + goal.duration
             self._add(handle, learner, first, self._parts.transforms.in_camera(goal.pose, first.header))
             # A pose in the camera's own frame holds for the first picture only, since something then moves.
             fixed = (
                 PoseStamped() if same_frame(goal.pose.header.frame_id, first.header.frame_id) else goal.pose
             )
-            for shot in shots:
+            for frame in frames:
                 try:
-                    pose = self._parts.transforms.in_camera(fixed, shot.header)
+                    pose = self._parts.transforms.in_camera(fixed, frame.header)
                 except BadInput as error:  # a gap in TF costs a frame, not the sequence
                     self._parts.health.fault("poses", error)
                 else:
-                    self._add(handle, learner, shot, pose)
+                    self._add(handle, learner, frame, pose)
 
     def _add(
-        self, handle: ServerGoalHandle, learner: SequenceLearner, shot: Shot, pose: Floats | None
+        self, handle: ServerGoalHandle, learner: SequenceLearner, frame: CameraFrame, pose: Floats | None
     ) -> None:
         name, kept = handle.request.name, len(learner.example_ids)
-        in_view = bool(learner.add(shot.image, shot.depth, shot.camera, pose))
+        in_view = bool(learner.add(frame.image, frame.depth, frame.camera, pose))
         if len(learner.example_ids) > kept:
-            self._parts.outputs.show_taught(shot, learner.outline, name)
+            self._parts.outputs.show_taught(frame, learner.outline, name)
         handle.publish_feedback(LearnSequence.Feedback(in_view=in_view, object=self._object(name)))
 
     def _object(self, name: str) -> KnownObject:

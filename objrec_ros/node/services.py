@@ -11,14 +11,15 @@ from geometry_msgs.msg import PoseStamped
 
 from objrec_ros.arrays import Bytes
 from objrec_ros.errors import BadInput
+from objrec_ros.frames.decoding import CameraFrame
 from objrec_ros.frames.encodings import decode_image, decode_mask
 from objrec_ros.learning.arguments import Roi
 from objrec_ros.limits import MAX_SURROUNDINGS, check_name
 from objrec_ros.msg import Capture
 from objrec_ros.node import messages
 from objrec_ros.node.background import Background
+from objrec_ros.node.captures import is_given, is_supplied
 from objrec_ros.node.parts import Parts
-from objrec_ros.node.shots import Shot, is_given, is_supplied
 from objrec_ros.node.tf_lookup import same_frame
 from objrec_ros.srv import Adapt, Edit, Forget, Learn, ListObjects, Recognize
 
@@ -42,36 +43,36 @@ class Services:
         roi: Roi | None = messages.box(request.roi)
         if roi is None and mask is None and not is_supplied(request.capture):
             roi = "auto"
-        shot = shot_for_pose(self._parts, request.capture, request.pose)
+        frame = frame_for_pose(self._parts, request.capture, request.pose)
         report = self._recognizer.learn(
             name,
-            shot.image,
+            frame.image,
             mask=mask,
             roi=roi,
             width=request.width or None,
-            depth=shot.depth,
-            camera=shot.camera,
-            pose=self._parts.transforms.in_camera(request.pose, shot.header),
+            depth=frame.depth,
+            camera=frame.camera,
+            pose=self._parts.transforms.in_camera(request.pose, frame.header),
             replace=request.replace,
             dry_run=request.dry_run,
         )
-        self._parts.outputs.show_taught(shot, report.outline, name)
+        self._parts.outputs.show_taught(frame, report.outline, name)
         done = "Dry run: nothing was stored." if request.dry_run else f"Learned {name!r}."
-        reply.message = " ".join([done, *report.advice, *shot.problems])
+        reply.message = " ".join([done, *report.advice, *frame.problems])
         reply.example_id, reply.outline = int(report.example_id), messages.polygon(report.outline)
         reply.object = messages.known_object(name, self._recognizer.objects.get(name))
 
     def _recognize(self, request: Recognize.Request, reply: Recognize.Response) -> None:
         parts = self._parts
         target = parts.settings().target_frame
-        shot = parts.feed.shot(request.capture)
+        frame = parts.feed.frame(request.capture)
         found = self._recognizer.recognize(
-            shot.image, shot.camera, shot.depth, request.min_probability, list(request.names) or None
+            frame.image, frame.camera, frame.depth, request.min_probability, list(request.names) or None
         )
-        placed, header, problem = parts.transforms.in_target(found, shot.header, target)
+        placed, header, problem = parts.transforms.in_target(found, frame.header, target)
         reply.result = messages.detection_array(placed, header)
         untaught = None if self._recognizer.objects else "Nothing is taught yet."
-        reply.message = " ".join(filter(None, [untaught, problem, *shot.problems]))
+        reply.message = " ".join(filter(None, [untaught, problem, *frame.problems]))
 
     def _forget(self, request: Forget.Request, reply: Forget.Response) -> None:
         self._recognizer.forget(request.name, request.example_id or None)
@@ -100,17 +101,19 @@ class Services:
             raise BadInput(f"The duration must be above 0 and at most {longest:.0f} s, not {duration}.")
         start = time.monotonic()
         kept: dict[int, Bytes] = {}  # one frame for each period
-        with self._parts.feed.watching() as shots:
-            for shot in itertools.takewhile(lambda _: not kept or time.monotonic() - start < duration, shots):
-                kept[math.floor((time.monotonic() - start) / _ADAPT_PERIOD)] = shot.image
+        with self._parts.feed.watching() as frames:
+            for frame in itertools.takewhile(
+                lambda _: not kept or time.monotonic() - start < duration, frames
+            ):
+                kept[math.floor((time.monotonic() - start) / _ADAPT_PERIOD)] = frame.image
         return list(kept.values())[:MAX_SURROUNDINGS]
 
 
-def shot_for_pose(parts: Parts, capture: Capture, pose: PoseStamped) -> Shot:
+def frame_for_pose(parts: Parts, capture: Capture, pose: PoseStamped) -> CameraFrame:
     """Return a request's picture, taken late enough for TF to know where the frame of `pose` was."""
-    shot = parts.feed.shot(capture)
-    frame = pose.header.frame_id
-    if frame and not same_frame(frame, shot.header.frame_id) and parts.transforms.listen():
+    frame = parts.feed.frame(capture)
+    parent = pose.header.frame_id
+    if parent and not same_frame(parent, frame.header.frame_id) and parts.transforms.listen():
         time.sleep(_TF_START)
-        return parts.feed.shot(capture)
-    return shot
+        return parts.feed.frame(capture)
+    return frame

@@ -12,14 +12,14 @@ from collections.abc import Sequence
 from std_msgs.msg import Header
 
 from objrec_ros.detection import Detection
+from objrec_ros.frames.decoding import CameraFrame
+from objrec_ros.frames.synchronizer import Pair, seconds
 from objrec_ros.node.feed import SILENCE
 from objrec_ros.node.frame_names import CopyNumbers, frame_of
 from objrec_ros.node.health import Part
 from objrec_ros.node.messages import detection_array
 from objrec_ros.node.parameters import Settings
 from objrec_ros.node.parts import Parts
-from objrec_ros.node.shots import Shot
-from objrec_ros.node.synchronizer import Pair, seconds
 from objrec_ros.tracker import Tracker
 
 _POLL = 0.25  # seconds between looks at the parameters and the library while no frame comes
@@ -61,9 +61,9 @@ class Stream(threading.Thread):
         health = self._parts.health
         part: Part = "images"
         try:
-            shot = self._parts.feed.decode(pair)
+            frame = self._parts.feed.decode(pair)
             part = "recognition"
-            self._process(shot, seconds(shot) or pair.arrived, settings)  # some drivers do not stamp
+            self._process(frame, seconds(frame) or pair.arrived, settings)  # some drivers do not stamp
             health.count("processed")
             if self._parts.feed.pairing.received == pair.number:  # no newer frame is waiting
                 self._tracker.look_ahead()
@@ -71,33 +71,33 @@ class Stream(threading.Thread):
             health.count("failed")
             health.fault(part, error)
 
-    def _process(self, shot: Shot, stamp: float, settings: Settings) -> None:
+    def _process(self, frame: CameraFrame, stamp: float, settings: Settings) -> None:
         parts = self._parts
         if stamp < self._stamp:  # a bag has looped, or a simulation was reset; the tracker sees that itself
             parts.transforms.restart()
         self._stamp = stamp
         least, only = settings.min_probability, settings.sought
-        found = self._tracker.update(shot.image, stamp, shot.camera, shot.depth, least, only)
-        placed, header, problem = parts.transforms.in_target(found, shot.header, settings.target_frame)
-        named = self._with_frames(placed, header, shot, settings)
-        parts.outputs.publish(detection_array(named, header), shot, found)
+        found = self._tracker.update(frame.image, stamp, frame.camera, frame.depth, least, only)
+        placed, header, problem = parts.transforms.in_target(found, frame.header, settings.target_frame)
+        named = self._with_tf_frames(placed, header, frame, settings)
+        parts.outputs.publish(detection_array(named, header), frame, found)
 
-        parts.health.state("calibration", shot.calibration_problem)
-        parts.health.state("depth", shot.depth_problem)
-        parts.health.state("poses", problem or _pose_problem(found, shot))
-        self._watch_for_freezing(shot)
+        parts.health.state("calibration", frame.calibration_problem)
+        parts.health.state("depth", frame.depth_problem)
+        parts.health.state("poses", problem or _pose_problem(found, frame))
+        self._watch_for_freezing(frame)
 
-    def _with_frames(
-        self, detections: Sequence[Detection], header: Header, shot: Shot, settings: Settings
+    def _with_tf_frames(
+        self, detections: Sequence[Detection], header: Header, frame: CameraFrame, settings: Settings
     ) -> list[Detection]:
         prefix = settings.frame_prefix.lstrip("/")
-        used = {header.frame_id.lstrip("/"), shot.header.frame_id.lstrip("/")}
+        used = {header.frame_id.lstrip("/"), frame.header.frame_id.lstrip("/")}
         numbers = self._copies.assign(detections, self._tracker.ids, self._parts.recognizer.objects)
         named = []
         for detection, number in zip(detections, numbers):
-            frame = frame_of(detection.name if number == 1 else f"{detection.name}_{number}", prefix, used)
+            child = frame_of(detection.name if number == 1 else f"{detection.name}_{number}", prefix, used)
             known = header.frame_id and detection.has_position and detection.has_orientation
-            named.append(dataclasses.replace(detection, child_frame_id=frame) if known else detection)
+            named.append(dataclasses.replace(detection, child_frame_id=child) if known else detection)
         return named
 
     def _library_problem(self, settings: Settings) -> str | None:
@@ -110,8 +110,8 @@ class Stream(threading.Thread):
             return f"The parameter only names what is not taught: {', '.join(unknown)}."
         return None
 
-    def _watch_for_freezing(self, shot: Shot) -> None:
-        checksum, now = zlib.crc32(shot.image[::16].tobytes()), time.monotonic()
+    def _watch_for_freezing(self, frame: CameraFrame) -> None:
+        checksum, now = zlib.crc32(frame.image[::16].tobytes()), time.monotonic()
         if checksum != self._picture[0]:
             self._picture = checksum, now
         self.frozen = None
@@ -119,9 +119,9 @@ class Stream(threading.Thread):
             self.frozen = "The picture is frozen: every frame is the same, without a sensor's noise."
 
 
-def _pose_problem(detections: Sequence[Detection], shot: Shot) -> str | None:
-    if not shot.header.frame_id:
+def _pose_problem(detections: Sequence[Detection], frame: CameraFrame) -> str | None:
+    if not frame.header.frame_id:
         return "The images have an empty frame_id, so nothing is sent on /tf. Set it in the camera's driver."
-    if shot.camera is not None and (names := sorted({d.name for d in detections if not d.has_position})):
+    if frame.camera is not None and (names := sorted({d.name for d in detections if not d.has_position})):
         return f"No metric size, and so no pose: {', '.join(names)}. Give a width with ~/edit, or add depth."
     return None

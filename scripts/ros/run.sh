@@ -6,5 +6,5 @@ here=$(realpath "$(dirname "${BASH_SOURCE[0]}")")
 "$here/bootstrap.sh"
 source "$here/env.sh"
 objrec warmup >/dev/null
-export PYTHONPATH=$PYTHONPATH:$here/../../test  # for scenes.py, which the demo and the benchmarks draw with
+export PYTHONPATH=$PYTHONPATH:$here/../../test  # the demo and the benchmarks use its harness.py and scenes.py
 exec "$here/isolated.sh" "$@"

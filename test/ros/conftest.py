@@ -7,8 +7,8 @@ import pytest
 if find_spec("rclpy") is None:
     collect_ignore_glob = ["test_*.py"]
 else:
-    from objrec_ros.node.rig import Rig
-    from station import Station
+    from fixture import Fixture
+    from harness import Harness
 
 DEFAULTS = {
     "min_probability": 0.5,
@@ -27,35 +27,35 @@ DEFAULTS = {
 
 
 @pytest.fixture(scope="module")
-def rig():
+def harness():
     """Whatever a test file starts or subscribes to ends with that file."""
-    with Rig() as rig:
-        yield rig
+    with Harness() as harness:
+        yield harness
 
 
 @pytest.fixture(scope="session")
 def shared_node():
     """The installed node with no arguments and no display, taught `box` and `card`."""
-    with Rig() as rig:
-        station = Station(rig, rig.start(env={"DISPLAY": ""}), "/image")
-        station.teach()
-        yield station
-        assert station.remote.stop() == 0
-        assert "Traceback" not in station.remote.log
+    with Harness() as harness:
+        fixture = Fixture(harness, harness.start(env={"DISPLAY": ""}), "/image")
+        fixture.teach()
+        yield fixture
+        assert fixture.remote.stop() == 0
+        assert "Traceback" not in fixture.remote.log
 
 
 @pytest.fixture
-def station(shared_node):
+def fixture(shared_node):
     """The shared node before a reliable camera. Parameters and objects are put back afterwards."""
-    station, node = shared_node, shared_node.rig.node
+    fixture, node = shared_node, shared_node.harness.node
     subscriptions = list(node.subscriptions)
-    station.plug_in()
-    yield station
-    station.unplug()
+    fixture.plug_in()
+    yield fixture
+    fixture.unplug()
     for subscription in list(node.subscriptions):
         if subscription not in subscriptions:
             node.destroy_subscription(subscription)
-    assert station.set(**DEFAULTS).successful
-    for known in station.call("list_objects").objects:
+    assert fixture.set(**DEFAULTS).successful
+    for known in fixture.call("list_objects").objects:
         if known.name not in ("box", "card"):
-            assert station.call("forget", name=known.name).success
+            assert fixture.call("forget", name=known.name).success

@@ -21,15 +21,15 @@ from sensor_msgs.msg import CameraInfo, CompressedImage
 from tf2_msgs.msg import TFMessage
 
 import scenes
+from fixture import EMPTY, POSE, SCENE, Fixture, at, unposed
+from harness import info_message, wait_for
 from objrec_ros.node.parameters import Settings
-from objrec_ros.node.rig import info_message, wait_for
 from objrec_ros.node.subscription import LATCHED
-from station import EMPTY, POSE, SCENE, Station, at, unposed
 
 SHARE = get_package_share_path("objrec_ros")
 
 
-def launch(rig, **given):
+def launch(harness, **given):
     """Start the node with the arguments that `ros2 launch` makes of the installed launch file."""
     root, values = ElementTree.parse(SHARE / "launch/objrec.launch.xml").getroot(), {}
     kinds = {"var": values.__getitem__, "find-pkg-share": get_package_share_path, "env": os.environ.get}
@@ -51,7 +51,7 @@ def launch(rig, **given):
             arguments += ["--params-file", expand(each.get("from"))]
         else:
             arguments += ["-p", f"{each.get('name')}:={expand(each.get('value'))}"]
-    return rig.start(expand(node.get("namespace")).rstrip("/"), arguments)
+    return harness.start(expand(node.get("namespace")).rstrip("/"), arguments)
 
 
 def parameters(remote, *names):
@@ -59,18 +59,20 @@ def parameters(remote, *names):
     return [parameter_value_to_python(value) for value in values]
 
 
-def test_two_launched_nodes_share_a_library_and_a_parameter_file_but_nothing_else(rig, tmp_path):
+def test_two_launched_nodes_share_a_library_and_a_parameter_file_but_nothing_else(harness, tmp_path):
     shared = tmp_path / "objrec.yaml"
     wishes = {"library": str(tmp_path / "my objects.db"), "min_probability": 0.75}
     shared.write_text(yaml.safe_dump({"/**": {"ros__parameters": wishes}}))
-    latched = rig.node.create_publisher(CameraInfo, "/calibration", LATCHED)
+    latched = harness.node.create_publisher(CameraInfo, "/calibration", LATCHED)
     latched.publish(info_message(scenes.CAMERA))  # once, before the node starts
     common = {"params_file": shared}
-    left = Station(rig, launch(rig, namespace="/left", image="/cam/image_raw", **common), "/cam/image_raw")
-    right = Station(
-        rig, launch(rig, namespace="/right", camera_info="/calibration", **common), "/right/image"
+    left = Fixture(
+        harness, launch(harness, namespace="/left", image="/cam/image_raw", **common), "/cam/image_raw"
     )
-    transforms = rig.listen(TFMessage, "/tf")
+    right = Fixture(
+        harness, launch(harness, namespace="/right", camera_info="/calibration", **common), "/right/image"
+    )
+    transforms = harness.listen(TFMessage, "/tf")
     left.teach()
     for each in (left, right):
         each.plug_in()
@@ -87,50 +89,50 @@ def test_two_launched_nodes_share_a_library_and_a_parameter_file_but_nothing_els
 
     wait_for(lambda: frames() == {("left_eye", "left/box"), ("right_eye", "right/box")})
     left.set(image_transport="compressed")
-    wait_for(lambda: rig.node.count_subscribers("/cam/image_raw/compressed"))
+    wait_for(lambda: harness.node.count_subscribers("/cam/image_raw/compressed"))
 
 
-def test_a_node_without_images_explains_itself_and_its_calls_end(rig):
+def test_a_node_without_images_explains_itself_and_its_calls_end(harness):
     """On simulated time that never comes, so none of this may depend on /clock."""
-    remote = launch(rig, namespace="/lonely", image="/dark/image", use_sim_time="true")
-    station = Station(rig, remote, "/dark/image")
+    remote = launch(harness, namespace="/lonely", image="/dark/image", use_sim_time="true")
+    fixture = Fixture(harness, remote, "/dark/image")
     calls = [remote.send("learn", name="mug"), remote.send("recognize")]
-    assert station.call("list_objects").objects == []
+    assert fixture.call("list_objects").objects == []
     assert not any(call.done() for call in calls)
     for call in calls:
         reply = wait_for(call.result)
         assert (reply.success, "/dark/image" in reply.message) == (False, True)
-    station.says("camera", "No image.*/dark/image.*Nothing publishes it")
-    station.says("library", "Nothing is taught.*/lonely/objrec/learn")
+    fixture.says("camera", "No image.*/dark/image.*Nothing publishes it")
+    fixture.says("library", "Nothing is taught.*/lonely/objrec/learn")
     wait_for(lambda: "No image has come on /dark/image" in remote.log and "Nothing is taught" in remote.log)
 
-    compressed = rig.node.create_publisher(CompressedImage, "/dark/image/compressed", 1)
-    station.says("camera", "image_transport to compressed")
-    rig.node.destroy_publisher(compressed)
-    station.plug_in(ReliabilityPolicy.BEST_EFFORT)
-    station.says("camera", "Large frames.*reliability")
-    station.set(reliability="reliable")
-    station.says("camera", "QoS is best effort")
-    station.set(reliability="auto")
-    assert station.show(EMPTY).detections == []
-    station.says("camera", "^OK$")
-    with station.streaming(EMPTY):
-        station.says("camera", "frozen")
+    compressed = harness.node.create_publisher(CompressedImage, "/dark/image/compressed", 1)
+    fixture.says("camera", "image_transport to compressed")
+    harness.node.destroy_publisher(compressed)
+    fixture.plug_in(ReliabilityPolicy.BEST_EFFORT)
+    fixture.says("camera", "Large frames.*reliability")
+    fixture.set(reliability="reliable")
+    fixture.says("camera", "QoS is best effort")
+    fixture.set(reliability="auto")
+    assert fixture.show(EMPTY).detections == []
+    fixture.says("camera", "^OK$")
+    with fixture.streaming(EMPTY):
+        fixture.says("camera", "frozen")
 
-    clock = rig.node.create_publisher(Clock, "/clock", 1)
+    clock = harness.node.create_publisher(Clock, "/clock", 1)
 
     def replay(header, stamp):
-        header.stamp = station.driver.header(stamp).stamp
+        header.stamp = fixture.driver.header(stamp).stamp
         clock.publish(Clock(clock=header.stamp))
-        station.driver.send(EMPTY, header=header)
+        fixture.driver.send(EMPTY, header=header)
 
     wait_for(clock.get_subscription_count)
     for stamp in (100, 110, 100):  # a bag that loops, this time with /clock
-        station.results.clear()
-        assert station.repeat(partial(replay, stamp=stamp)).header.stamp.sec == stamp
+        fixture.results.clear()
+        assert fixture.repeat(partial(replay, stamp=stamp)).header.stamp.sec == stamp
 
     waiting = remote.send("learn", name="mug")
-    station.call("list_objects")
+    fixture.call("list_objects")
     assert remote.stop() == 0
     assert "shutting down" in wait_for(waiting.result).message
     assert "Traceback" not in remote.log
@@ -147,14 +149,14 @@ def test_the_sample_parameter_file_shows_every_default(shared_node):
 def test_the_rviz_file_shows_topics_that_the_node_has(shared_node):
     displays = yaml.safe_load((SHARE / "config/objrec.rviz").read_text())["Visualization Manager"]["Displays"]
     topics = [display["Topic"]["Value"] for display in displays if "Topic" in display]
-    assert topics and all(shared_node.rig.node.count_publishers(topic) for topic in topics)
+    assert topics and all(shared_node.harness.node.count_publishers(topic) for topic in topics)
 
 
-def test_a_bad_parameter_or_library_stops_the_start_with_one_line(rig, tmp_path):
+def test_a_bad_parameter_or_library_stops_the_start_with_one_line(harness, tmp_path):
     (notes := tmp_path / "notes.db").write_text("These are not the objects you are looking for.")
     remotes = {
-        "min_probability must be": rig.start("/a", min_probability=90),
-        "notes.db": rig.start("/b", library=notes),
+        "min_probability must be": harness.start("/a", min_probability=90),
+        "notes.db": harness.start("/b", library=notes),
     }
     for says, remote in remotes.items():
         assert remote.process.wait(120) == 1
@@ -162,17 +164,17 @@ def test_a_bad_parameter_or_library_stops_the_start_with_one_line(rig, tmp_path)
     assert notes.read_text().startswith("These")
 
 
-def test_a_signal_ends_a_busy_node_cleanly(rig):
-    station = Station(
-        rig, rig.start("/busy", ["--params-file", str(SHARE / "config/objrec.yaml")]), "/busy/image"
+def test_a_signal_ends_a_busy_node_cleanly(harness):
+    fixture = Fixture(
+        harness, harness.start("/busy", ["--params-file", str(SHARE / "config/objrec.yaml")]), "/busy/image"
     )
-    station.teach()
-    station.plug_in()
-    with station.streaming(SCENE, period=0.01):
-        wait_for(lambda: station.results)
-        station.remote.process.send_signal(signal.SIGTERM)
-        assert station.remote.stop() == 0  # and Ctrl-C on top, as `ros2 launch` sends two
-    assert "Traceback" not in station.remote.log
+    fixture.teach()
+    fixture.plug_in()
+    with fixture.streaming(SCENE, period=0.01):
+        wait_for(lambda: fixture.results)
+        fixture.remote.process.send_signal(signal.SIGTERM)
+        assert fixture.remote.stop() == 0  # and Ctrl-C on top, as `ros2 launch` sends two
+    assert "Traceback" not in fixture.remote.log
 
 
 def test_the_demo_prints_poses_draws_them_and_leaves_the_users_library_alone(tmp_path):

@@ -16,9 +16,9 @@ from vision_msgs.msg import Detection2DArray, Detection3DArray
 from visualization_msgs.msg import Marker, MarkerArray
 
 import scenes
+from fixture import BOX, CARD, EMPTY, POSE, SCENE, WIDTH, at, has_box, names, scene
+from harness import capture, wait_for
 from objrec_ros.node.messages import pose_matrix
-from objrec_ros.node.rig import capture, wait_for
-from station import BOX, CARD, EMPTY, POSE, SCENE, WIDTH, at, has_box, names, scene
 
 BOTH = scenes.paste(scene(scenes.pose((-0.16, 0, 0.6))), CARD, scenes.similarity(CARD, (480, 240)))
 LISTENER = """
@@ -35,15 +35,15 @@ def of_frame(messages, header, header_of=lambda message: message.header):
     return wait_for(lambda: [m for m in messages if header_of(m).stamp == header.stamp])[0]
 
 
-def test_every_standard_output_tells_the_same_story(station):
-    transforms = station.rig.listen(TFMessage, "/tf")
+def test_every_standard_output_tells_the_same_story(fixture):
+    transforms = fixture.harness.listen(TFMessage, "/tf")
     flat, solid = (
-        station.listen(Detection2DArray, "detections_2d"),
-        station.listen(Detection3DArray, "detections_3d"),
+        fixture.listen(Detection2DArray, "detections_2d"),
+        fixture.listen(Detection3DArray, "detections_3d"),
     )
-    markers = station.listen(MarkerArray, "markers")
-    station.show(SCENE, lambda _: transforms and flat and solid and markers)
-    result = station.show(SCENE, at(POSE))
+    markers = fixture.listen(MarkerArray, "markers")
+    fixture.show(SCENE, lambda _: transforms and flat and solid and markers)
+    result = fixture.show(SCENE, at(POSE))
     [ours] = result.detections
     position = ours.pose.pose.position
 
@@ -71,37 +71,37 @@ def test_every_standard_output_tells_the_same_story(station):
     assert label.text.startswith("box") and body.scale.z > 0
 
 
-def test_the_debug_image_shows_the_outline_and_changes_no_result(station):
-    before = station.call("recognize", capture=capture(SCENE, scenes.CAMERA)).result
-    pictures = station.listen(Image, "debug_image")
-    station.show(SCENE, at(POSE))
+def test_the_debug_image_shows_the_outline_and_changes_no_result(fixture):
+    before = fixture.call("recognize", capture=capture(SCENE, scenes.CAMERA)).result
+    pictures = fixture.listen(Image, "debug_image")
+    fixture.show(SCENE, at(POSE))
     pictures.clear()
-    result = station.show(SCENE, lambda array: at(POSE)(array) and pictures)
+    result = fixture.show(SCENE, lambda array: at(POSE)(array) and pictures)
     changed = (CvBridge().imgmsg_to_cv2(pictures[-1], "bgr8") != SCENE).any(axis=2)
     assert all(changed[round(p.y), round(p.x)] for p in result.detections[0].outline.points)
     assert changed.mean() < 0.1 and pictures[-1].header.frame_id == "camera"
-    assert station.call("recognize", capture=capture(SCENE, scenes.CAMERA)).result == before
+    assert fixture.call("recognize", capture=capture(SCENE, scenes.CAMERA)).result == before
 
 
-def test_a_stalled_subscriber_does_not_hold_up_recognition(station):
+def test_a_stalled_subscriber_does_not_hold_up_recognition(fixture):
     with subprocess.Popen(
         [sys.executable, "-c", LISTENER], stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
     ) as stalled:
         try:
-            with station.streaming(SCENE):
+            with fixture.streaming(SCENE):
                 assert stalled.stdout.readline()
             stalled.send_signal(signal.SIGSTOP)
             for _ in range(80):  # more debug images than the transport has room for
-                station.result_of(station.driver.send(SCENE))
+                fixture.result_of(fixture.driver.send(SCENE))
         finally:
             stalled.send_signal(signal.SIGCONT)
             stalled.send_signal(signal.SIGINT)
 
 
-def test_poses_are_valid_across_the_picture_and_through_a_full_turn(station):
+def test_poses_are_valid_across_the_picture_and_through_a_full_turn(fixture):
     for x, turn in zip(np.linspace(-0.3, 0.3, 9), np.linspace(0, 360, 9)):
         pose = scenes.pose((x, 0, 0.7), (0, 25, turn))
-        result = station.show(scene(pose), at(pose, metres=0.02, degrees=6), frame="optical")
+        result = fixture.show(scene(pose), at(pose, metres=0.02, degrees=6), frame="optical")
         estimate = result.detections[0].pose
         q, covariance = estimate.pose.orientation, estimate.covariance.reshape(6, 6)
         assert result.header.frame_id == "optical"
@@ -109,17 +109,17 @@ def test_poses_are_valid_across_the_picture_and_through_a_full_turn(station):
         assert np.allclose(covariance, covariance.T) and np.linalg.eigvalsh(covariance).min() > 0
 
 
-def test_copies_get_their_own_ids_and_frames_and_keep_them(station):
+def test_copies_get_their_own_ids_and_frames_and_keep_them(fixture):
     poses = [scenes.pose((x, y, 0.6)) for x in (-0.15, 0.15) for y in (-0.12, 0.12)]
 
     def frames(array):
         return {d.id: d.child_frame_id for d in array.detections}
 
-    four = station.show(
+    four = fixture.show(
         scene(*poses), lambda array: names(array) == ["box"] * 4 and all(frames(array).values())
     )
     assert sorted(frames(four).values()) == ["box", "box_2", "box_3", "box_4"]
-    three = station.show(scene(*poses[1:]), lambda array: len(array.detections) == 3)
+    three = fixture.show(scene(*poses[1:]), lambda array: len(array.detections) == 3)
     assert frames(three).items() <= frames(four).items()
 
 
@@ -128,58 +128,58 @@ def test_copies_get_their_own_ids_and_frames_and_keep_them(station):
     [np.zeros_like(EMPTY), cv2.circle(np.zeros_like(EMPTY), (99, 99), 4, (255,) * 3, -1), EMPTY[:1, :1]],
     ids=["black", "dot", "pixel"],
 )
-def test_a_frame_with_nothing_to_match_gives_an_empty_array(station, image):
-    station.show(SCENE, has_box)
-    header = station.driver.send(image)
-    result = station.result_of(header)
+def test_a_frame_with_nothing_to_match_gives_an_empty_array(fixture, image):
+    fixture.show(SCENE, has_box)
+    header = fixture.driver.send(image)
+    result = fixture.result_of(header)
     assert (result.header, result.detections) == (header, [])
 
 
-def test_an_image_without_a_frame_gives_detections_but_no_tf(station):
-    assert station.show(SCENE, at(POSE), frame="").detections[0].child_frame_id == ""
-    station.says("poses", "empty frame_id")
+def test_an_image_without_a_frame_gives_detections_but_no_tf(fixture):
+    assert fixture.show(SCENE, at(POSE), frame="").detections[0].child_frame_id == ""
+    fixture.says("poses", "empty frame_id")
 
 
-def test_an_object_never_takes_the_cameras_frame(station):
-    assert station.show(SCENE, at(POSE), frame="box").detections[0].child_frame_id.startswith("box_")
-    station.set(frame_prefix="seen/")
-    assert station.show(SCENE, at(POSE), frame="box").detections[0].child_frame_id == "seen/box"
+def test_an_object_never_takes_the_cameras_frame(fixture):
+    assert fixture.show(SCENE, at(POSE), frame="box").detections[0].child_frame_id.startswith("box_")
+    fixture.set(frame_prefix="seen/")
+    assert fixture.show(SCENE, at(POSE), frame="box").detections[0].child_frame_id == "seen/box"
 
 
-def test_only_and_min_probability_change_at_run_time(station):
-    station.show(BOTH, lambda array: names(array) == ["box", "card"])
-    station.set(only=["card", "teapot"])
-    station.show(BOTH, lambda array: names(array) == ["card"])
-    station.says("library", "only.*teapot")
-    station.set(only="box")
-    station.show(BOTH, has_box)
-    station.set(only=[], min_probability=0)
-    station.show(BOTH, lambda array: {"box", "card"} <= set(names(array)))
-    station.set(min_probability=1)
+def test_only_and_min_probability_change_at_run_time(fixture):
+    fixture.show(BOTH, lambda array: names(array) == ["box", "card"])
+    fixture.set(only=["card", "teapot"])
+    fixture.show(BOTH, lambda array: names(array) == ["card"])
+    fixture.says("library", "only.*teapot")
+    fixture.set(only="box")
+    fixture.show(BOTH, has_box)
+    fixture.set(only=[], min_probability=0)
+    fixture.show(BOTH, lambda array: {"box", "card"} <= set(names(array)))
+    fixture.set(min_probability=1)
     faint = cv2.GaussianBlur(BOTH, (0, 0), 3)
-    assert all(detection.probability == 1 for detection in station.show(faint).detections)
+    assert all(detection.probability == 1 for detection in fixture.show(faint).detections)
 
 
-def test_max_rate_limits_the_results(station):
-    station.show(SCENE)
-    station.set(max_rate=4)
-    station.results.clear()
+def test_max_rate_limits_the_results(fixture):
+    fixture.show(SCENE)
+    fixture.set(max_rate=4)
+    fixture.results.clear()
     start = time.monotonic()
-    with station.streaming(SCENE, period=0.02):
-        wait_for(lambda: len(station.results) >= 5)
+    with fixture.streaming(SCENE, period=0.02):
+        wait_for(lambda: len(fixture.results) >= 5)
     assert time.monotonic() - start > 0.75
 
 
-def test_disabled_it_takes_images_only_for_a_call(station):
-    station.show(SCENE, has_box)
-    station.set(enabled=False)
-    wait_for(lambda: not station.driver.images.get_subscription_count())
-    station.says("camera", "enabled is false")
-    station.results.clear()
-    with station.streaming(SCENE):
-        assert at(POSE)(station.call("recognize").result)
-    wait_for(lambda: not station.driver.images.get_subscription_count())
-    assert not station.results
+def test_disabled_it_takes_images_only_for_a_call(fixture):
+    fixture.show(SCENE, has_box)
+    fixture.set(enabled=False)
+    wait_for(lambda: not fixture.driver.images.get_subscription_count())
+    fixture.says("camera", "enabled is false")
+    fixture.results.clear()
+    with fixture.streaming(SCENE):
+        assert at(POSE)(fixture.call("recognize").result)
+    wait_for(lambda: not fixture.driver.images.get_subscription_count())
+    assert not fixture.results
 
 
 @pytest.mark.parametrize(

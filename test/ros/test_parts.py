@@ -12,13 +12,13 @@ from hypothesis import strategies as st
 from sensor_msgs.msg import Image
 
 import scenes
+from harness import image_message, info_message
+from objrec_ros.frames.decoding import camera_from_info
 from objrec_ros.frames.encodings import decode_image
+from objrec_ros.frames.synchronizer import Pairing, seconds
 from objrec_ros.geometry.camera import Camera
-from objrec_ros.node.camera_info import camera_from_info
 from objrec_ros.node.frame_names import CopyNumbers, frame_of
 from objrec_ros.node.messages import pose_message
-from objrec_ros.node.rig import image_message, info_message
-from objrec_ros.node.synchronizer import Pairing, seconds
 
 AWKWARD = ["cup", "/cup", "my cup", "my_cup", "my  cup", "../cup", "camera", "map", "base_link", "?", "茶"]
 

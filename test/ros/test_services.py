@@ -17,13 +17,13 @@ from sensor_msgs.msg import Image, RegionOfInterest
 from std_msgs.msg import Header
 
 import scenes
+from fixture import EMPTY, POSE, SCENE, WIDTH, at, has_box, names, scene
+from harness import capture, image_message, wait_for
 from objrec_ros import Recognizer
 from objrec_ros.action import LearnSequence
 from objrec_ros.msg import Capture
 from objrec_ros.node.messages import detection_array, pose_message
-from objrec_ros.node.rig import capture, image_message, wait_for
 from objrec_ros.node.subscription import LATCHED
-from station import EMPTY, POSE, SCENE, WIDTH, at, has_box, names, scene
 
 TEA, FACE_ON = scenes.textured(3), scenes.pose()
 PLACE = scenes.projection(TEA, WIDTH, FACE_ON)
@@ -32,91 +32,91 @@ MASK = np.uint8(scenes.footprint(TEA, PLACE) > 0.5)
 INSTALLED = Path(get_package_prefix("objrec_ros"), "lib/objrec_ros")
 
 
-def objects(station):
-    return {known.name: list(known.example_ids) for known in station.call("list_objects").objects}
+def objects(fixture):
+    return {known.name: list(known.example_ids) for known in fixture.call("list_objects").objects}
 
 
 def bounds(polygon):
     return cv2.boundingRect(np.float32([(point.x, point.y) for point in polygon.points]))
 
 
-def found(station, image=TEA_SCENE):
-    return station.call("recognize", capture=capture(image, scenes.CAMERA)).result
+def found(fixture, image=TEA_SCENE):
+    return fixture.call("recognize", capture=capture(image, scenes.CAMERA)).result
 
 
 def roi(x, y, width, height):
     return RegionOfInterest(x_offset=x, y_offset=y, width=width, height=height)
 
 
-def test_a_name_and_a_width_teach_the_object_in_the_middle(station):
-    with station.streaming(ON_TABLE):
-        reply = station.call("learn", name="tea", width=WIDTH)
+def test_a_name_and_a_width_teach_the_object_in_the_middle(fixture):
+    with fixture.streaming(ON_TABLE):
+        reply = fixture.call("learn", name="tea", width=WIDTH)
     assert reply.success, reply.message
     assert bounds(reply.outline) == pytest.approx(cv2.boundingRect(MASK), abs=6)
     assert (list(reply.object.example_ids), reply.object.views) == ([reply.example_id], 1)
     assert reply.object.box_size.x == pytest.approx(WIDTH, rel=0.02)
-    station.show(TEA_SCENE, at(POSE, "tea", metres=0.02))
-    assert not found(station, scenes.photograph(scenes.backdrop())).detections
+    fixture.show(TEA_SCENE, at(POSE, "tea", metres=0.02))
+    assert not found(fixture, scenes.photograph(scenes.backdrop())).detections
 
 
-def test_live_depth_gives_the_size_also_while_disabled(station):
-    station.plug_in_depth()
-    station.set(enabled=False)
-    wait_for(lambda: not station.driver.images.get_subscription_count())
-    with station.streaming(ON_TABLE, depth=np.where(MASK, np.uint16(500), np.uint16(800))):
-        reply = station.call("learn", name="tea")
+def test_live_depth_gives_the_size_also_while_disabled(fixture):
+    fixture.plug_in_depth()
+    fixture.set(enabled=False)
+    wait_for(lambda: not fixture.driver.images.get_subscription_count())
+    with fixture.streaming(ON_TABLE, depth=np.where(MASK, np.uint16(500), np.uint16(800))):
+        reply = fixture.call("learn", name="tea")
     assert reply.object.box_size.x == pytest.approx(WIDTH, rel=0.04), reply.message
 
 
 @pytest.mark.parametrize(
     "region", [{"mask": image_message(MASK)}, {"roi": roi(200, 145, 240, 190)}], ids=["mask", "roi"]
 )
-def test_a_dry_run_shows_the_region_on_a_latched_topic_and_stores_nothing(station, region):
+def test_a_dry_run_shows_the_region_on_a_latched_topic_and_stores_nothing(fixture, region):
     picture = capture(ON_TABLE)
-    picture.image.header = station.driver.header()
-    reply = station.call("learn", name="tea", capture=picture, dry_run=True, **region)
+    picture.image.header = fixture.driver.header()
+    reply = fixture.call("learn", name="tea", capture=picture, dry_run=True, **region)
     assert (reply.success, reply.example_id) == (True, 0)
     assert bounds(reply.outline) == pytest.approx(cv2.boundingRect(MASK), abs=6)
-    assert "tea" not in objects(station)
-    shown = station.listen(Image, "taught_image", LATCHED)
+    assert "tea" not in objects(fixture)
+    shown = fixture.listen(Image, "taught_image", LATCHED)
     wait_for(lambda: shown and shown[-1].header == picture.image.header)
     same = (CvBridge().imgmsg_to_cv2(shown[-1], "bgr8") == ON_TABLE).all(axis=2)
     assert same[MASK > 0].mean() > 0.9 and same[MASK == 0].mean() < 0.1
 
 
-def test_examples_are_added_dropped_replaced_and_forgotten(station):
+def test_examples_are_added_dropped_replaced_and_forgotten(fixture):
     first, second = (
-        station.call("learn", name="tea", capture=capture(each)).example_id
+        fixture.call("learn", name="tea", capture=capture(each)).example_id
         for each in (TEA, scenes.textured(4))
     )
-    assert objects(station)["tea"] == [first, second]
-    assert station.call("forget", name="tea", example_id=second).success
-    assert objects(station)["tea"] == [first]
-    third = station.call("learn", name="tea", capture=capture(TEA), replace=True).example_id
-    assert objects(station)["tea"] == [third]
-    station.show(TEA_SCENE, lambda array: names(array) == ["tea"])
-    assert station.call("forget", name="tea").success
-    assert not station.show(TEA_SCENE).detections
+    assert objects(fixture)["tea"] == [first, second]
+    assert fixture.call("forget", name="tea", example_id=second).success
+    assert objects(fixture)["tea"] == [first]
+    third = fixture.call("learn", name="tea", capture=capture(TEA), replace=True).example_id
+    assert objects(fixture)["tea"] == [third]
+    fixture.show(TEA_SCENE, lambda array: names(array) == ["tea"])
+    assert fixture.call("forget", name="tea").success
+    assert not fixture.show(TEA_SCENE).detections
 
 
-def test_a_taught_pose_sets_the_objects_frame(station):
+def test_a_taught_pose_sets_the_objects_frame(fixture):
     offset = scenes.pose((0.05, 0, 0), (180, 0, 90))
     picture = capture(ON_TABLE, scenes.CAMERA)
     picture.image.header.frame_id = "camera"
     pose = PoseStamped(header=Header(frame_id="camera"), pose=pose_message(FACE_ON @ offset))
-    reply = station.call(
+    reply = fixture.call(
         "learn", name="tea", capture=picture, mask=image_message(MASK), width=WIDTH, pose=pose
     )
     assert reply.success, reply.message
-    assert at(POSE @ offset, "tea")(found(station))
+    assert at(POSE @ offset, "tea")(found(fixture))
 
 
-def test_edit_renames_sizes_and_moves_the_frame(station):
-    assert "size" in station.call("learn", name="tea", capture=capture(TEA)).message
-    assert station.call("edit", name="tea", new_name="../my tea", width=WIDTH).success
-    assert at(POSE, "../my tea")(found(station))
-    assert station.call("edit", name="../my tea", origin=Pose(position=Point(x=0.1))).success
-    result = station.show(TEA_SCENE, at(POSE @ scenes.pose((0.1, 0, 0), (180, 0, 0)), "../my tea"))
+def test_edit_renames_sizes_and_moves_the_frame(fixture):
+    assert "size" in fixture.call("learn", name="tea", capture=capture(TEA)).message
+    assert fixture.call("edit", name="tea", new_name="../my tea", width=WIDTH).success
+    assert at(POSE, "../my tea")(found(fixture))
+    assert fixture.call("edit", name="../my tea", origin=Pose(position=Point(x=0.1))).success
+    result = fixture.show(TEA_SCENE, at(POSE @ scenes.pose((0.1, 0, 0), (180, 0, 0)), "../my tea"))
     assert result.detections[0].child_frame_id.startswith("my_tea_")
 
 
@@ -155,54 +155,54 @@ def test_a_call_that_cannot_succeed_says_why_and_changes_nothing(shared_node, se
     assert objects(shared_node) == before
 
 
-def test_recognize_gives_exactly_what_python_gives_from_the_same_library(station):
-    with Recognizer(station.remote.home / "objrec/library.db") as recognizer:
+def test_recognize_gives_exactly_what_python_gives_from_the_same_library(fixture):
+    with Recognizer(fixture.remote.home / "objrec/library.db") as recognizer:
         expected = recognizer.recognize(SCENE, scenes.CAMERA)
-    result = found(station, SCENE)
+    result = found(fixture, SCENE)
     assert at(POSE)(result)
     assert result == detection_array(expected, Header())
     assert result.detections[0].homography.tolist() == expected[0].homography.ravel().tolist()
 
 
-def test_a_supplied_picture_never_borrows_the_live_calibration(station):
-    station.show(SCENE, at(POSE))
-    [detection] = station.call("recognize", capture=capture(SCENE)).result.detections
+def test_a_supplied_picture_never_borrows_the_live_calibration(fixture):
+    fixture.show(SCENE, at(POSE))
+    [detection] = fixture.call("recognize", capture=capture(SCENE)).result.detections
     assert not detection.has_position
-    assert not station.call("recognize", capture=capture(SCENE), names=["card"]).result.detections
+    assert not fixture.call("recognize", capture=capture(SCENE), names=["card"]).result.detections
 
 
-def test_recognize_passes_over_frames_taken_before_the_call(station):
-    station.show(EMPTY)
-    on_its_way = station.driver.header()
-    call = station.remote.send("recognize")
-    station.call("list_objects")
-    station.driver.send(EMPTY, header=on_its_way)
-    station.result_of(on_its_way)
-    with station.streaming(SCENE):
+def test_recognize_passes_over_frames_taken_before_the_call(fixture):
+    fixture.show(EMPTY)
+    on_its_way = fixture.driver.header()
+    call = fixture.remote.send("recognize")
+    fixture.call("list_objects")
+    fixture.driver.send(EMPTY, header=on_its_way)
+    fixture.result_of(on_its_way)
+    with fixture.streaming(SCENE):
         assert has_box(wait_for(call.result).result)
 
 
-def test_adapt_takes_pictures_or_the_live_camera(station):
-    with station.streaming(EMPTY):
-        assert station.call("adapt", duration=0.3).success
-    reply = station.call("adapt", images=[image_message(scenes.clutter(seed)) for seed in (7, 8)])
+def test_adapt_takes_pictures_or_the_live_camera(fixture):
+    with fixture.streaming(EMPTY):
+        assert fixture.call("adapt", duration=0.3).success
+    reply = fixture.call("adapt", images=[image_message(scenes.clutter(seed)) for seed in (7, 8)])
     assert (reply.success, reply.message) == (True, "Adapted to 2 frames.")
-    assert has_box(found(station, SCENE))
-    with Recognizer(station.remote.home / "objrec/library.db") as recognizer:
+    assert has_box(found(fixture, SCENE))
+    with Recognizer(fixture.remote.home / "objrec/library.db") as recognizer:
         recognizer.adapt([])
 
 
-def test_the_installed_command_shares_the_nodes_library(station, tmp_path, monkeypatch):
-    monkeypatch.setenv("ROS_HOME", str(station.remote.home))
+def test_the_installed_command_shares_the_nodes_library(fixture, tmp_path, monkeypatch):
+    monkeypatch.setenv("ROS_HOME", str(fixture.remote.home))
     cv2.imwrite(str(tmp_path / "tea.png"), TEA)
     subprocess.run(
         [INSTALLED / "objrec", "learn", "tea.png", "--width", str(WIDTH)], cwd=tmp_path, check=True
     )
-    station.show(TEA_SCENE, at(POSE, "tea"))
+    fixture.show(TEA_SCENE, at(POSE, "tea"))
 
 
-def test_the_example_client_teaches_an_object_and_prints_its_pose(station):
-    with station.streaming(ON_TABLE):
+def test_the_example_client_teaches_an_object_and_prints_its_pose(fixture):
+    with fixture.streaming(ON_TABLE):
         command = [sys.executable, INSTALLED / "teach_and_locate.py", "tea", str(WIDTH)]
         printed = subprocess.run(command, capture_output=True, text=True, timeout=90, check=True).stdout
     position = printed.split("tea is at (")[1].split(") m in camera")[0]
@@ -228,52 +228,52 @@ class Goal:
 
 
 @pytest.fixture
-def sequence(station):
+def sequence(fixture):
     """A function that starts a goal, while the camera shows an object that turns."""
-    client = ActionClient(station.rig.node, LearnSequence, "/objrec/learn_sequence")
+    client = ActionClient(fixture.harness.node, LearnSequence, "/objrec/learn_sequence")
     wait_for(client.server_is_ready)
     turning = [scenes.projection(TEA, WIDTH, scenes.pose(degrees=(0, turn, 0))) for turn in (0, 4, 8, 4)]
-    with station.streaming(*(scenes.photograph(scenes.paste(scenes.backdrop(), TEA, h)) for h in turning)):
-        yield partial(Goal, client, station.rig.node.executor)
+    with fixture.streaming(*(scenes.photograph(scenes.paste(scenes.backdrop(), TEA, h)) for h in turning)):
+        yield partial(Goal, client, fixture.harness.node.executor)
 
 
-def test_a_sequence_keeps_the_camera_of_a_disabled_node(station, sequence):
-    station.set(enabled=False)
+def test_a_sequence_keeps_the_camera_of_a_disabled_node(fixture, sequence):
+    fixture.set(enabled=False)
     goal = sequence(name="tea", duration=600.0)
     wait_for(lambda: len(goal.feedback) > 10)
     goal.cancel()
     assert goal.outcome().result.success
 
 
-def test_a_sequence_learns_until_its_time_is_up(station, sequence):
+def test_a_sequence_learns_until_its_time_is_up(fixture, sequence):
     goal = sequence(name="tea", width=WIDTH, duration=0.5)
     end = goal.outcome()
     assert (end.status, end.result.success) == (GoalStatus.STATUS_SUCCEEDED, True), end.result.message
-    assert list(end.result.object.example_ids) == objects(station)["tea"]
+    assert list(end.result.object.example_ids) == objects(fixture)["tea"]
     assert wait_for(lambda: goal.feedback)[-1].in_view
-    assert at(POSE, "tea", metres=0.02)(found(station))
+    assert at(POSE, "tea", metres=0.02)(found(fixture))
 
 
-def test_a_cancelled_sequence_keeps_what_it_learned_and_runs_alone(station, sequence):
+def test_a_cancelled_sequence_keeps_what_it_learned_and_runs_alone(fixture, sequence):
     goal = sequence(name="tea", roi=roi(200, 145, 240, 190), duration=600.0)
     wait_for(lambda: goal.feedback)
     assert "Another sequence" in sequence(name="other").outcome().result.message
     goal.cancel()
     end = goal.outcome()
     assert (end.status, end.result.success) == (GoalStatus.STATUS_CANCELED, True)
-    assert names(found(station)) == ["tea"]
+    assert names(found(fixture)) == ["tea"]
 
 
-def test_forgetting_its_object_ends_a_sequence(station, sequence):
+def test_forgetting_its_object_ends_a_sequence(fixture, sequence):
     goal = sequence(name="tea", duration=600.0)
     wait_for(lambda: goal.feedback)
-    assert station.call("forget", name="tea").success
+    assert fixture.call("forget", name="tea").success
     end = goal.outcome()
     assert (end.status, "forgotten" in end.result.message) == (GoalStatus.STATUS_ABORTED, True)
-    assert "tea" not in objects(station)
+    assert "tea" not in objects(fixture)
 
 
-def test_a_sequence_that_cannot_start_says_why(station, sequence):
+def test_a_sequence_that_cannot_start_says_why(fixture, sequence):
     end = sequence(name="tea", roi=roi(900, 0, 50, 50)).outcome()
     assert (end.status, "outside" in end.result.message) == (GoalStatus.STATUS_ABORTED, True)
-    assert "tea" not in objects(station)
+    assert "tea" not in objects(fixture)

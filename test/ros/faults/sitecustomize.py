@@ -1,4 +1,4 @@
-"""Loaded into one node by test_mishaps.py: no cv_bridge, and frames that fail or hang on request."""
+"""Loaded into one node by test_faults.py: no cv_bridge, and frames that fail or hang on request."""
 
 import os
 import sys
@@ -8,7 +8,7 @@ from pathlib import Path
 from objrec_ros.tracker import Tracker
 
 sys.modules["cv_bridge"] = None
-_update, _orders = Tracker.update, Path(os.environ["MISHAPS"])
+_update, _orders = Tracker.update, Path(os.environ["FAULTS"])
 
 
 def update(*arguments, **more):

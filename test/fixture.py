@@ -11,9 +11,9 @@ from rclpy.qos import QoSProfile, ReliabilityPolicy
 from sensor_msgs.msg import Image
 
 import scenes
+from harness import PATIENCE, CameraDriver, capture, image_message, wait_for
 from objrec_ros.msg import DetectionArray
 from objrec_ros.node.messages import pose_matrix
-from objrec_ros.node.rig import PATIENCE, CameraDriver, capture, image_message, wait_for
 
 # `box` is taught with its width, `card` without a size.
 BOX, CARD, WIDTH = scenes.textured(1), scenes.textured(2), 0.2
@@ -56,17 +56,17 @@ def unposed(name="box"):
     return lambda array: names(array) == [name] and not array.detections[0].has_position
 
 
-class Station:
-    def __init__(self, rig, remote, image_topic):
-        self.rig, self.remote = rig, remote
+class Fixture:
+    def __init__(self, harness, remote, image_topic):
+        self.harness, self.remote = harness, remote
         self.call, self.set = remote.call, remote.set
         self.image_topic = image_topic
         self.driver = self.depths = None
         self.results = self.listen(DetectionArray, "detections")
-        self._diagnostics = rig.listen(DiagnosticArray, "/diagnostics")
+        self._diagnostics = harness.listen(DiagnosticArray, "/diagnostics")
 
     def listen(self, kind, topic, qos=100):
-        return self.rig.listen(kind, f"{self.remote.name}/{topic}", qos)
+        return self.harness.listen(kind, f"{self.remote.name}/{topic}", qos)
 
     def teach(self):
         assert self.call("learn", name="box", width=WIDTH, capture=capture(BOX)).success
@@ -79,20 +79,22 @@ class Station:
         """
         self.unplug()
         self.driver = CameraDriver(
-            self.rig.node, self.image_topic, QoSProfile(depth=1, reliability=reliability)
+            self.harness.node, self.image_topic, QoSProfile(depth=1, reliability=reliability)
         )
         wait_for(lambda: [each.qos_profile.reliability for each in self.subscriptions()] == [reliability])
 
     def plug_in_depth(self):
-        self.depths = self.rig.node.create_publisher(Image, self.remote.name.replace("objrec", "depth"), 1)
+        self.depths = self.harness.node.create_publisher(
+            Image, self.remote.name.replace("objrec", "depth"), 1
+        )
 
     def unplug(self):
         for publisher in [self.depths, *([self.driver.images, self.driver.infos] if self.driver else [])]:
-            self.rig.node.destroy_publisher(publisher)
+            self.harness.node.destroy_publisher(publisher)
         self.driver = self.depths = None
 
     def subscriptions(self):
-        return self.rig.node.get_subscriptions_info_by_topic(self.image_topic)
+        return self.harness.node.get_subscriptions_info_by_topic(self.image_topic)
 
     def result_of(self, header, timeout=PATIENCE):
         return wait_for(lambda: [r for r in self.results[-50:] if r.header.stamp == header.stamp], timeout)[

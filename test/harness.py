@@ -75,7 +75,7 @@ def capture(image: Array, camera: Camera | None = None, depth: Array | None = No
     )
 
 
-class Rig(ExitStack):
+class Harness(ExitStack):
     """A spinning node of our own and a temporary folder. On exit it stops all that it started."""
 
     def __init__(self) -> None:
@@ -84,7 +84,7 @@ class Rig(ExitStack):
         context = rclpy.Context()
         rclpy.init(args=[], context=context, signal_handler_options=SignalHandlerOptions.NO)
         self.callback(context.shutdown)
-        self.node = Node(f"rig_{os.getpid()}", context=context)
+        self.node = Node(f"harness_{os.getpid()}", context=context)
         executor, closing = SingleThreadedExecutor(context=context), threading.Event()
         executor.add_node(self.node)
 

@@ -1,4 +1,4 @@
-"""From CameraInfo to the camera of one image."""
+"""The camera's CameraInfo, however its driver sends it."""
 
 from __future__ import annotations
 
@@ -6,24 +6,11 @@ import math
 import time
 from typing import Any
 
-import numpy as np
 from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 from sensor_msgs.msg import CameraInfo
 
-from objrec_ros.geometry.camera import Camera
 from objrec_ros.node.subscription import LATCHED, is_remapped
-
-
-def camera_from_info(info: CameraInfo, rectified: bool, image_size: tuple[int, int]) -> Camera:
-    """Return the camera that `info` describes after its cropping and binning. Raises if uncalibrated."""
-    k = np.array(info.p).reshape(3, 4)[:, :3] if rectified else np.array(info.k).reshape(3, 3)
-    binning = np.maximum([info.binning_x, info.binning_y], 1)
-    k[:2, 2] -= info.roi.x_offset, info.roi.y_offset
-    k[:2] /= binning[:, None]
-    width, height = np.array([info.roi.width or info.width, info.roi.height or info.height]) // binning
-    size = (width, height) if width and height else image_size
-    return Camera(k, size) if rectified else Camera(k, size, info.d, info.distortion_model)
 
 
 class CalibrationListener:
