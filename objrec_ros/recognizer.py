@@ -42,6 +42,7 @@ class LearnReport:
     outline: Floats  # (N, 2) pixels round what was taken to be the object
     advice: list[str]
     novel: bool  # whether it showed anything that the object's other examples do not
+    certainty: float  # 0 to 1: how sure it is that the outline is the object's; 1 if the user gave it
 
 
 class Recognizer:
@@ -87,6 +88,7 @@ class Recognizer:
         camera: Camera | None = None,
         pose: Array | None = None,
         *,
+        point: Sequence[float] | None = None,
         replace: bool = False,
         dry_run: bool = False,
         if_novel: bool = False,
@@ -95,19 +97,22 @@ class Recognizer:
 
         Args:
             name: A known name adds to that object.
-            image: (H, W, 3) BGR or (H, W) grey, uint8. Without `mask` or `roi` all of it is the object.
+            image: (H, W, 3) BGR or (H, W) grey, uint8. With no `mask`, `roi` or `point`, all is the object.
             mask: (H, W), non-zero on the object.
             roi: (x, y, w, h) round the object, or "auto" for the object in the middle.
             width: Metres from the object's left to its right end in this picture.
             depth: (H, W) uint16 millimetres or float metres, registered to the image.
             camera: The calibration of this picture.
             pose: (4, 4) camera-from-object, which sets the object's frame.
+            point: (x, y), a pixel on the object.
             replace: Drop the object's earlier examples, but keep its frame.
             dry_run: Only report what would be learned.
             if_novel: Store the example only if it shows something new.
         """
         check_name(name)
-        example = make_example(image, mask=mask, roi=roi, width=width, depth=depth, camera=camera, pose=pose)
+        example = make_example(
+            image, mask=mask, roi=roi, point=point, width=width, depth=depth, camera=camera, pose=pose
+        )
         return self.add(name, example, replace=replace, dry_run=dry_run, if_novel=if_novel)
 
     def add(
@@ -133,7 +138,11 @@ class Recognizer:
             if stored:
                 draft.save()
         return LearnReport(
-            example.id if stored else 0, example.outline(), advice + lesson.advice, lesson.novel
+            example.id if stored else 0,
+            example.outline(),
+            advice + lesson.advice,
+            lesson.novel,
+            example.certainty,
         )
 
     def recognize(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import deque
+from collections.abc import Sequence
 
 import cv2
 import numpy as np
@@ -40,6 +41,7 @@ class SequenceLearner:
         name: A known name adds to that object.
         roi: Where the object is in the first frame: (x, y, w, h), or "auto" for the middle.
         width: Metres from the object's left to its right end in the first frame.
+        point: (x, y), a pixel on the object in the first frame.
 
     Attributes:
         example_ids: The examples stored so far.
@@ -48,10 +50,16 @@ class SequenceLearner:
     """
 
     def __init__(
-        self, recognizer: Recognizer, name: str, roi: Roi = "auto", width: float | None = None
+        self,
+        recognizer: Recognizer,
+        name: str,
+        roi: Roi = "auto",
+        width: float | None = None,
+        *,
+        point: Sequence[float] | None = None,
     ) -> None:
         self._recognizer, self._name = recognizer, check_name(name)
-        self._roi, self._width = roi, checked_width(width)
+        self._roi, self._point, self._width = roi, point, checked_width(width)
         self.example_ids: list[int] = []
         self.outline: Floats = np.empty((0, 2))
         self.advice: list[str] = []
@@ -83,7 +91,13 @@ class SequenceLearner:
         image = check_image(image)
         if self._follower is None:
             first = make_example(
-                image, roi=self._roi, width=self._width, depth=depth, camera=camera, pose=pose
+                image,
+                roi=self._roi,
+                point=self._point,
+                width=self._width,
+                depth=depth,
+                camera=camera,
+                pose=pose,
             )
             report = self._recognizer.add(self._name, first)
             self.example_ids, self.outline, self.advice = [report.example_id], report.outline, report.advice

@@ -164,3 +164,13 @@ def test_any_box_in_any_picture_gives_a_part_of_it_or_a_refusal(width, height, w
         return
     x, y, w, h = (0, 0, width, height) if roi == "auto" else roi
     assert 0 < found[y : y + h, x : x + w].sum() == found.sum()
+
+
+def test_a_point_picks_one_of_two_objects():
+    (first, first_mask), (second, second_mask) = scenes.textureless(1), scenes.textureless(2)
+    left, right = scenes.similarity(first, (160, 240)), scenes.similarity(second, (470, 240))
+    scene = scenes.paste(scenes.paste(scenes.backdrop(), first, left, first_mask), second, right, second_mask)
+    example = make_example(scenes.photograph(scene), point=(180, 250))
+    assert example.outline()[:, 0].max() < 320
+    assert np.count_nonzero(example.mask) == pytest.approx(np.count_nonzero(first_mask), rel=0.05)
+    assert example.certainty > 0.8

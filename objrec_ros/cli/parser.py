@@ -84,6 +84,7 @@ def _learn_options(parser: ArgumentParser) -> None:
     add("--name", help="teach all of it as one object; default: the name of each file or subfolder")
     add("--width", type=float, metavar="METRES", help="from the object's left to its right end, as pictured")
     add("--roi", type=_roi, metavar="X,Y,W,H|auto", help="default: all of a picture, the middle of a video")
+    add("--point", type=_point, metavar="X,Y", help="a pixel on the object")
     add("--mask", type=Path, metavar="FILE", help="white on the object; default: the picture's alpha")
     add("--pose", type=float, nargs=7, metavar=_POSE, help="the object's frame in the camera's optical frame")
     _camera_options(parser)
@@ -116,6 +117,14 @@ def _camera_options(parser: ArgumentParser) -> None:
 
 def _output_option(parser: ArgumentParser, default: str) -> None:
     parser.add_argument("-o", "--output", type=Path, default=default, metavar="FILE", help="(%(default)s)")
+
+
+def _point(text: str) -> tuple[float, float]:
+    try:
+        x, y = map(float, text.split(","))
+    except ValueError:
+        raise ArgumentTypeError(f"{text!r} is not X,Y in pixels") from None
+    return x, y
 
 
 def _roi(text: str) -> str | tuple[int, ...]:

@@ -65,7 +65,9 @@ class _Teacher:
         mask = alpha if self._mask is None else self._mask
         replace = args.replace and name not in self._taught
         given = mask, args.roi, args.width, self._depth, self._camera_of(image), self._pose
-        report = recognizer.learn(name, image, *given, replace=replace, dry_run=args.dry_run)
+        report = recognizer.learn(
+            name, image, *given, point=args.point, replace=replace, dry_run=args.dry_run
+        )
         self._taught.add(name)
         done = "would learn" if args.dry_run else f"learned example {report.example_id}"
         say(f"{name}: {done} from {file}{'' if report.novel else ' (it shows nothing new)'}")
@@ -75,7 +77,7 @@ class _Teacher:
 
     def from_video(self, recognizer: Recognizer, name: str, file: Path) -> None:
         args, video = self._args, Video(file)
-        learner = SequenceLearner(recognizer, name, args.roi or "auto", args.width)
+        learner = SequenceLearner(recognizer, name, args.roi or "auto", args.width, point=args.point)
         frames = itertools.takewhile(lambda frame: frame[0] < (args.duration or math.inf), video)
         length = min(video.length, math.ceil(args.duration * video.rate)) if args.duration else video.length
         in_view = []

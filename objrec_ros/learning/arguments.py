@@ -16,7 +16,7 @@ from objrec_ros.geometry.depth import to_metres
 from objrec_ros.limits import check_image
 from objrec_ros.model.example import Example
 from objrec_ros.segmentation.boxes import Box, bounds, grown, window
-from objrec_ros.segmentation.choice import central_object, object_in_box
+from objrec_ros.segmentation.choice import central_object, certainty_of, object_at, object_in_box
 
 Roi = Sequence[float] | Literal["auto"]
 
@@ -32,6 +32,7 @@ def make_example(
     *,
     mask: Array | None = None,
     roi: Roi | None = None,
+    point: Sequence[float] | None = None,
     width: float | None = None,
     depth: Array | None = None,
     camera: Camera | None = None,
@@ -50,22 +51,30 @@ def make_example(
             raise BadInput("A pose needs the camera's calibration too. Give `camera`, or leave out `pose`.")
         pose = checked_transform(pose)
     box = _checked_box(roi, size)
+    pixel = None if point is None else _checked_point(point, box or (0, 0, *size))
+    if mask is not None and pixel is not None:
+        raise BadInput("A mask already says where the object is. Give a mask or a point, not both.")
 
-    kind: Literal["whole", "mask", "roi", "auto"]
+    kind: Literal["whole", "mask", "roi", "point", "auto"]
     if mask is not None:
         kind, region = "mask", _checked_mask(mask, size, box)
     elif box is not None:
         kind, region = "roi", object_in_box(image, box, metres)
+    elif pixel is not None:
+        kind, region = "point", object_at(image, pixel, metres)
     elif roi is not None:
         kind, region = "auto", central_object(image, metres)
     else:
         kind, region = "whole", np.ones(image.shape[:2], bool)
 
+    certainty = 1.0 if kind in ("whole", "mask") else certainty_of(image, region)
     crop = grown(bounds(region), _MARGIN, image.shape, at_least=_LEAST_MARGIN)
     pixels, region = image[window(crop)].copy(), region[window(crop)] * np.uint8(255)
     _refuse_if_bare(pixels, region)
     cropped_depth = None if metres is None else metres[window(crop)].copy()
-    return Example(0, pixels, crop[:2], size, region, kind, box, cropped_depth, camera, pose, width)
+    return Example(
+        0, pixels, crop[:2], size, region, kind, box, cropped_depth, camera, pose, width, certainty=certainty
+    )
 
 
 def _refuse_if_bare(pixels: Bytes, region: Bytes) -> None:
@@ -125,6 +134,23 @@ def _checked_box(roi: Roi | None, size: tuple[int, int]) -> Box | None:
             "Give (x, y, width, height), counted from the top left."
         )
     return left, top, right - left, bottom - top
+
+
+def _checked_point(point: Sequence[float], within: Box) -> tuple[int, int]:
+    malformed = BadInput(f"A point is (x, y) in pixels, not {point!r:.80}.")
+    try:
+        numbers = np.array(point, float)
+    except (TypeError, ValueError, OverflowError):
+        raise malformed from None
+    if numbers.shape != (2,) or not np.isfinite(numbers).all():
+        raise malformed
+    (x, y), (left, top, w, h) = (round(number) for number in numbers.tolist()), within
+    if not (left <= x < left + w and top <= y < top + h):
+        raise BadInput(
+            f"The point {x, y} lies outside the image or the roi: x runs from {left} to {left + w - 1}, "
+            f"and y from {top} to {top + h - 1}. Give a pixel on the object, counted from the top left."
+        )
+    return x, y
 
 
 def checked_width(width: float | None) -> float | None:

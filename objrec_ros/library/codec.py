@@ -25,6 +25,7 @@ def facts_of(example: Example) -> dict[str, Any]:
         "camera": None if example.camera is None else example.camera.to_dict(),
         "pose": None if example.pose is None else example.pose.tolist(),
         "width": None if example.width is None else float(example.width),
+        "certainty": float(example.certainty),
         "colours": example.colours,
     }
 
@@ -45,6 +46,7 @@ def example_from(
         camera=None if facts["camera"] is None else Camera.from_dict(facts["camera"]),
         pose=None if facts["pose"] is None else np.array(facts["pose"], float),
         width=facts["width"],
+        certainty=float(facts.get("certainty", 1.0)),  # format 1 has none
         colours=facts.get("colours", "camera"),  # format 1 has only photographs
     )
 

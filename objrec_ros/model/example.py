@@ -27,12 +27,13 @@ class Example:
     offset: tuple[int, int]  # x, y of pixels[0, 0] in the picture
     image_size: tuple[int, int]  # width, height of the picture
     mask: Bytes  # (H, W), 255 on the object: what the region resolved to
-    region: Literal["whole", "mask", "roi", "auto"]  # how the user gave it
+    region: Literal["whole", "mask", "roi", "point", "auto"]  # how the user gave it
     roi: tuple[int, int, int, int] | None = None  # x, y, w, h as given
     depth: Floats | None = None  # (H, W) float32 metres, NaN where missing
     camera: Camera | None = None  # of the whole picture
     pose: Floats | None = None  # (4, 4) camera-from-object
     width: float | None = None  # metres, from the mask's left pixel edge to its right
+    certainty: float = 1.0  # 0 to 1: how sure it is that `mask` is the object; 1 if the user gave it
     colours: Colours = "camera"  # any other marks a rendering: its depth and pose are exact, its light is not
 
     def outline(self) -> Floats:

@@ -56,6 +56,24 @@ def central_object(image: Bytes, depth: Floats | None) -> Array:
     return resized(found, image.shape)
 
 
+def object_at(image: Bytes, point: tuple[int, int], depth: Floats | None) -> Array:
+    """Return the boolean mask of the object under `point`."""
+    (x, y), (height, width) = point, image.shape[:2]
+    dx, dy = min(x, width - 1 - x), min(y, height - 1 - y)
+    around = window((x - dx, y - dy, 2 * dx + 1, 2 * dy + 1))
+    mask = np.zeros((height, width), bool)
+    mask[around] = central_object(image[around], None if depth is None else depth[around])
+    return mask
+
+
+def certainty_of(image: Bytes, mask: Array) -> float:
+    """Return how well `mask` agrees with a cut from a wider box."""
+    picture, _ = working_copy(image, None)
+    found = resized(mask, picture.shape)
+    box = grown(bounds(found), 0.3, picture.shape, at_least=4)
+    return overlap(trial_cut(picture, box, np.zeros(found.shape, np.float32)).mask, found)
+
+
 def working_copy(image: Bytes, depth: Floats | None) -> tuple[Bytes, Floats | None]:
     """Return a BGR picture and its depth at a size that bounds the work."""
     picture = shrunk(image, _WORKING)
