@@ -151,7 +151,7 @@ def test_export_then_import_loses_nothing(objrec):
 @pytest.mark.parametrize(
     ("old", "new", "cause"),
     [
-        ('"format": 1', '"format": 2', "Upgrade"),
+        ('"format": 2', '"format": 3', "Upgrade"),
         ('"width": 0.2', '"width": -1', "width"),
         ('"width": 0.2', '"width": 0,2', "line"),
         ('"offset"', '"ofset"', "'offset' is missing"),

@@ -157,7 +157,7 @@ def overwrite(start, count):
         (lambda path: os.truncate(path, 1), "cut short"),
         (lambda path: path.write_text("shopping list\n" * 100), "not a database"),
         (overwrite(6 * 16384, 8192), "damaged"),
-        (run_sql("PRAGMA user_version = 2"), "format 2.*Upgrade"),
+        (run_sql("PRAGMA user_version = 3"), "format 3.*Upgrade"),
         (run_sql("PRAGMA application_id = 0"), "another program"),
     ],
     ids=["half", "last byte", "one byte", "text", "overwritten", "newer", "foreign"],

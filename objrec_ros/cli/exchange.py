@@ -54,7 +54,7 @@ def _import_export(args: Namespace) -> int:
                     ids = itertools.count(library.store.next_example_id())
                     examples = [dataclasses.replace(example, id=next(ids)) for example in examples]
                 draft = library.draft(name)
-                draft.restore(examples, source.frame(name))
+                draft.restore(examples, source.frame(name), source.annotations(name), source.mesh(name))
                 draft.save()
         if source.has_surroundings and library.store.has_surroundings() and not args.replace:
             note("The library keeps its own surroundings. --replace takes those of the export.")

@@ -27,7 +27,7 @@ def list_objects(args: Namespace, _: Failures) -> None:
         note("Nothing is taught yet.")
     elif args.json:
         for known in objects:
-            say(json.dumps(dataclasses.asdict(known)))
+            say(json.dumps(dataclasses.asdict(known), default=lambda array: array.tolist()))
     else:
         say_table(["name", "views", "size (m)", "examples"], [_row(known) for known in objects])
 

@@ -18,6 +18,7 @@ from objrec_ros.arrays import Array, Bytes
 from objrec_ros.errors import BadInput, NothingToLearn
 from objrec_ros.frames.files import read_picture, read_samples, write_picture
 from objrec_ros.learning.arguments import make_example
+from objrec_ros.library.annotations import Annotations
 from objrec_ros.library.codec import example_from, facts_of
 from objrec_ros.library.schema import FORMAT
 from objrec_ros.library.tables import Store
@@ -28,6 +29,7 @@ from objrec_ros.progress import progress
 
 INDEX = "library.json"
 _REGIONS = get_args(get_type_hints(Example)["region"])
+_COLOURS = get_args(get_type_hints(Example)["colours"])
 
 
 def write_export(store: Store, folder: Path) -> int:
@@ -39,10 +41,17 @@ def write_export(store: Store, folder: Path) -> int:
     for name in progress(store.names(), "Exporting", "object"):
         with store.reading():  # an object at a time, so that a running node is not kept from learning
             entry, frame = store.entry(name), store.frame(name)
+            annotations, mesh = store.annotations(name), store.mesh(name)
             examples = [store.example(each) for each in entry.example_ids] if entry else []
         if examples:
             objects.append(
-                {"name": name, "examples": [_write(each, folder) for each in examples], "frame": frame}
+                {
+                    "name": name,
+                    **annotations.record(),
+                    "mesh": mesh and _write_mesh(mesh, examples[0].id, folder),
+                    "examples": [_write(each, folder) for each in examples],
+                    "frame": frame,
+                }
             )
     surroundings: list[str] = []
     for image in store.surroundings():
@@ -52,6 +61,13 @@ def write_export(store: Store, folder: Path) -> int:
     # Last, so that an export which was cut short cannot pass for a whole one.
     (folder / INDEX).write_text(json.dumps(index, indent=1, ensure_ascii=False) + "\n", "utf-8")
     return len(objects)
+
+
+def _write_mesh(mesh: bytes, number: int, folder: Path) -> str:
+    file = f"meshes/{number}.ply"
+    (folder / file).parent.mkdir(exist_ok=True)
+    (folder / file).write_bytes(mesh)
+    return file
 
 
 def _write(example: Example, folder: Path) -> dict[str, Any]:
@@ -95,6 +111,13 @@ class Export:
     def frame(self, name: str) -> Any:
         return self._objects[name]["frame"]
 
+    def annotations(self, name: str) -> Annotations:
+        return Annotations.from_record(self._objects[name])
+
+    def mesh(self, name: str) -> bytes | None:
+        file = self._objects[name].get("mesh")
+        return None if file is None else self._path(file).read_bytes()
+
     def examples(self, name: str) -> list[Example]:
         return [
             example_from(
@@ -125,6 +148,8 @@ class Export:
         if not all(type(each) is int and 0 < each < 2**31 for each in ids) or ids != sorted(ids):
             raise BadInput(f"Example ids are whole numbers above 0 in rising order, not {ids}.")
         anchors_in(self.frame(name), ids)
+        self.annotations(name)
+        self.mesh(name)
         for example in self.examples(name):
             _check_example(example)
 
@@ -143,6 +168,8 @@ def _check_example(example: Example) -> None:
         raise BadInput(f"Example {example.id} needs an opaque picture, and a grey mask of 0 and 255 to fit.")
     if example.region not in _REGIONS:
         raise BadInput(f"Example {example.id}: region is one of {_REGIONS}, not {example.region!r}.")
+    if example.colours not in _COLOURS:
+        raise BadInput(f"Example {example.id}: colours is one of {_COLOURS}, not {example.colours!r}.")
     if depth is not None and depth.dtype != np.float32:
         raise BadInput(f"Example {example.id}: its depth must be a TIFF of float metres.")
     if not isinstance(example.width, int | float | None):

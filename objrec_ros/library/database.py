@@ -6,6 +6,7 @@ which a copy of the library would miss, and would need a writable folder just to
 
 from __future__ import annotations
 
+import itertools
 import os
 import sqlite3
 import threading
@@ -14,7 +15,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from objrec_ros.errors import LibraryError
-from objrec_ros.library.schema import APPLICATION_ID, FORMAT, TABLES
+from objrec_ros.library.schema import APPLICATION_ID, FORMAT, MIGRATIONS
 
 _PATIENCE = 60.0  # seconds to wait for one change by another process
 _CHECKED_BYTES = 256 * 2**20  # a larger file is too slow to read through at start; checksums still guard it
@@ -48,6 +49,7 @@ class Database:
         # An absolute path, because SQLite gives ":memory:" and "file:..." meanings of their own.
         self.path = None if path is None else Path(path).expanduser().absolute()
         self._read_lock, self._write_lock = threading.RLock(), threading.Lock()
+        self.is_copy = False  # of a file that cannot be written
         with self._explained():
             if self.path is not None:
                 self.path.parent.mkdir(parents=True, exist_ok=True)
@@ -104,7 +106,7 @@ class Database:
             self._reader.backup(copy)
             _configure(copy, private=True)
         self.close()
-        self._reader, self._writer, self._opened = copy, copy, None
+        self._reader, self._writer, self._opened, self.is_copy = copy, copy, None, True
 
     def close(self) -> None:
         with self._write_lock, self._read_lock:
@@ -124,25 +126,32 @@ class Database:
 
     def _prepare(self) -> None:
         with self.reading() as connection:
-            is_new = self._vet(connection)
+            found = self._vet(connection)
         with self._explained():
             _configure(self._writer, private=self.path is None)
-        if is_new:
-            with self.reserved(), self.writing() as connection:
-                if _pragma(connection, "application_id") != APPLICATION_ID:  # unless another process won
-                    connection.execute(f"PRAGMA application_id = {APPLICATION_ID}")
-                    connection.execute(f"PRAGMA user_version = {FORMAT}")
-                    for statement in TABLES:
-                        connection.execute(statement)
+        if found < FORMAT:
+            try:
+                self._migrate()
+            except ReadOnly:
+                self.detach()
+                self._migrate()
 
-    def _vet(self, connection: sqlite3.Connection) -> bool:
-        """Refuse a foreign, newer or damaged file. Return whether it is still empty."""
+    def _migrate(self) -> None:
+        with self.reserved(), self.writing() as connection:
+            found = _pragma(connection, "user_version")  # again, for another process may have come first
+            for statement in itertools.chain(*MIGRATIONS[found:]):
+                connection.execute(statement)
+            connection.execute(f"PRAGMA application_id = {APPLICATION_ID}")
+            connection.execute(f"PRAGMA user_version = {max(found, FORMAT)}")
+
+    def _vet(self, connection: sqlite3.Connection) -> int:
+        """Refuse a foreign, newer or damaged file. Return its format, which is 0 while it is empty."""
         size = _pragma(connection, "page_count") * _pragma(connection, "page_size")
         on_disk = size if self.path is None else self.path.stat().st_size
         if on_disk < size or (on_disk and not size):  # SQLite overlooks the loss of part of a page
             raise Damage("it is cut short")
         if size == 0:
-            return True
+            return 0
         if _pragma(connection, "application_id") != APPLICATION_ID:
             raise LibraryError(f"{self} is a database of another program. Choose another file.")
         if (found := _pragma(connection, "user_version")) > FORMAT:
@@ -152,7 +161,7 @@ class Database:
             )
         if size <= _CHECKED_BYTES and connection.execute("PRAGMA quick_check(1)").fetchone() != ("ok",):
             raise Damage("its pages are inconsistent")
-        return False
+        return found
 
     def refusal(self) -> ReadOnly:
         return ReadOnly(

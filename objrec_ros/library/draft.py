@@ -10,12 +10,14 @@ from typing import Any, NamedTuple
 from objrec_ros.arrays import Floats
 from objrec_ros.errors import BadInput, NothingToLearn
 from objrec_ros.learning.clustering import Assignment, match_example, place_example
+from objrec_ros.library.annotations import Annotations
 from objrec_ros.library.tables import Store, Update
+from objrec_ros.library.version import cache_version
 from objrec_ros.limits import MAX_EXAMPLES
 from objrec_ros.model.example import Example
 from objrec_ros.model.keyframe import Shape, Surfaces, frame_record
 from objrec_ros.model.keyframe_pose import anchors_in
-from objrec_ros.model.view import CACHE_VERSION, View
+from objrec_ros.model.view import View
 from objrec_ros.progress import progress
 from objrec_ros.shape.components import with_origin, with_width
 from objrec_ros.shape.growth import with_example
@@ -42,7 +44,8 @@ class Draft:
     ) -> None:
         self._store, self._stored_name, self._load_view, self._workers = store, name, load_view, workers
         entry = store.entry(name)
-        self.name = name
+        self.name, self.annotations = name, store.annotations(name)
+        self.mesh = store.mesh(name)  # the bytes of a PLY file, in the object's frame
         self.surfaces = self._stored_surfaces = surfaces  # one for each example
         self._views: list[int | View] = list(entry.view_keys) if entry else []  # a key, until it changes
         self._unsaved: dict[int, Example] = {}
@@ -88,8 +91,9 @@ class Draft:
         """Drop all but these examples. The frame stays where it is."""
         self._relearn({each: self.surfaces[each] for each in example_ids})
 
-    def restore(self, examples: Iterable[Example], frame: Any) -> None:
+    def restore(self, examples: Iterable[Example], frame: Any, annotations: Annotations, mesh: bytes | None) -> None:
         """Become the object that another library holds."""
+        self.annotations, self.mesh = annotations, mesh
         self._unsaved = {example.id: example for example in examples}
         self.rebuild(list(self._unsaved), frame)
 
@@ -100,12 +104,20 @@ class Draft:
 
     def resize(self, width: float) -> None:
         """Give the oldest example a width."""
-        self.surfaces = with_width(self.surfaces, width)
         oldest = self.example_ids[0]
+        before, had_size = self.surfaces[oldest], self.has_size
+        self.surfaces = with_width(self.surfaces, width)
+        if had_size:  # or the metres of its named frames were the only true ones
+            after = self.surfaces[oldest]
+            self.annotations = self.annotations.scaled(after.width / before.width, before.middle, after.middle)
         self._unsaved[oldest] = dataclasses.replace(self.example(oldest), width=width)
 
     def move_origin(self, origin: Floats) -> None:
         self.surfaces = with_origin(self.surfaces, origin)
+        self.annotations = self.annotations.reframed(origin)
+
+    def set_ignored(self, ignored: bool) -> None:
+        self.annotations = dataclasses.replace(self.annotations, ignored=ignored)
 
     def rename(self, name: str) -> None:
         self.name = name
@@ -125,7 +137,7 @@ class Draft:
             if surface is not self._stored_surfaces.get(each)
         }
         summary = {"box_size": Shape(self.surfaces).box[1].tolist() if self.has_size else [0.0] * 3}
-        update = Update(self.name, frame, self.example_ids, examples, CACHE_VERSION, summary, views, shapes)
+        update = Update(self.name, frame, self.example_ids, examples, cache_version(), summary, views, shapes, self.annotations, self.mesh)
         self._store.save(update, self._stored_name)
 
     def _relearn(self, surfaces: Surfaces) -> None:

@@ -7,23 +7,24 @@ import os
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache, partial
 from types import MappingProxyType
 
-from objrec_ros.arrays import Bytes
+from objrec_ros.arrays import Bytes, Floats
 from objrec_ros.errors import BadInput, LibraryError, UnknownObject
 from objrec_ros.features.frame import Frame
 from objrec_ros.library import codec
 from objrec_ros.library.database import ReadOnly
 from objrec_ros.library.draft import Draft
 from objrec_ros.library.tables import SURROUNDINGS, Entry, Store
+from objrec_ros.library.version import cache_version
 from objrec_ros.library.warmup import warm_up
 from objrec_ros.limits import MAX_SURROUNDINGS, check_image, check_name
 from objrec_ros.model.keyframe import Shape, Surface, frame_record
 from objrec_ros.model.keyframe_pose import anchors_in
 from objrec_ros.model.milieu import Milieu
-from objrec_ros.model.view import CACHE_VERSION, View, ViewKeys, ViewProbes
+from objrec_ros.model.view import View, ViewKeys, ViewProbes
 from objrec_ros.progress import progress
 from objrec_ros.search.adaptation import fit_milieu
 from objrec_ros.search.view_database import ViewDatabase
@@ -40,6 +41,10 @@ class KnownObject:
     example_ids: list[int]  # oldest first
     views: int
     box_size: tuple[float, float, float]  # metres; zeros while it has no metric size
+    ignored: bool = False  # known only so that it is not taken for another; never reported
+    has_mesh: bool = False
+    # Each named frame's (4, 4) pose in the object's frame. == on arrays gives no single truth value.
+    frames: dict[str, Floats] = field(default_factory=dict, compare=False)
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,7 +72,6 @@ class Library:
         self._snapshot = Snapshot(0, MappingProxyType({}), {}, database, Milieu())
         self._updating = threading.Lock()
         self._draft: Draft | None = None  # the latest
-        self._is_copy = False
         try:
             self._refresh_cache()
         except BaseException:
@@ -91,7 +95,7 @@ class Library:
     @contextmanager
     def changing(self) -> Iterator[Snapshot]:
         """Keep other writers out while one change is worked out from this snapshot, and saved."""
-        if self._is_copy:
+        if self.store.is_copy:
             raise self.store.refusal()
         with self.store.reserved():
             yield self.snapshot()
@@ -106,7 +110,7 @@ class Library:
             packed.append(codec.pack_picture(check_image(image)))
         milieu = self._fit_milieu(map(codec.unpack_picture, packed)) if packed else None
         with self.changing():
-            self.store.save_milieu(CACHE_VERSION, milieu, packed)
+            self.store.save_milieu(cache_version(), milieu, packed)
         return len(packed)
 
     def _fit_milieu(self, images: Iterable[Bytes]) -> bytes:
@@ -141,7 +145,7 @@ class Library:
         after: dict[int, str] = {}
         for name in names:
             if name == SURROUNDINGS:
-                fitted = self.store.milieu(CACHE_VERSION)
+                fitted = self.store.milieu(cache_version())
                 milieu = Milieu() if fitted is None else Milieu.from_bytes(fitted)
                 continue
             if objects.pop(name, None):
@@ -156,36 +160,37 @@ class Library:
         return Snapshot(revision, MappingProxyType(objects), shapes, database, milieu)
 
     def _described(self, name: str, entry: Entry) -> KnownObject:
-        if entry.version != CACHE_VERSION:
+        if entry.version != cache_version():
             raise LibraryError(
                 f"Another release of objrec_ros has changed the library {self.store}. "
                 "Use one release with it, and restart this program."
             )
         box_size = tuple(entry.summary.get("box_size", (0.0, 0.0, 0.0)))
-        return KnownObject(name, list(entry.example_ids), len(entry.view_keys), box_size)
+        annotations = self.store.annotations(name)
+        return KnownObject(name, list(entry.example_ids), len(entry.view_keys), box_size, ignored=annotations.ignored, has_mesh=self.store.has_mesh(name), frames=annotations.frames)
 
     def _refresh_cache(self) -> None:
         try:
             self._rebuild_stale()
         except ReadOnly:
-            _log.warning("The library %s is read-only, so it is rebuilt at every start.", self.store)
             self.store.detach()
-            self._is_copy = True
             self._rebuild_stale()
+        if self.store.is_copy:
+            _log.warning("The library %s is read-only, so it is rebuilt at every start.", self.store)
 
     def _rebuild_stale(self) -> None:
         """Learn again what another release learned: an object at a time, so that it can be interrupted."""
-        if names := self.store.stale_names(CACHE_VERSION):
+        if names := self.store.stale_names(cache_version()):
             _log.warning("Rebuilding %d objects of the library %s for this release.", len(names), self.store)
             warm_up()
         for name in progress(names, "Rebuilding", "object"):
             with self.store.reserved():
                 entry = self.store.entry(name)
-                if entry and entry.version != CACHE_VERSION:  # unless another process got there first
+                if entry and entry.version != cache_version():  # unless another process got there first
                     draft = Draft(self.store, name, {}, self._load_view, self._workers)
                     draft.rebuild(entry.example_ids, self.store.frame(name))
                     draft.save()
-        if self.store.has_surroundings() and self.store.milieu(CACHE_VERSION) is None:
+        if self.store.has_surroundings() and self.store.milieu(cache_version()) is None:
             with self.store.reserved():
-                self.store.save_milieu(CACHE_VERSION, self._fit_milieu(self.store.surroundings()), None)
+                self.store.save_milieu(cache_version(), self._fit_milieu(self.store.surroundings()), None)
         self.snapshot()

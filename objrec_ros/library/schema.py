@@ -1,10 +1,9 @@
 """The tables of a library. Every later release must open files that were made with these."""
 
 APPLICATION_ID = int.from_bytes(b"OBJR", "big")
-FORMAT = 1
 
 # AUTOINCREMENT keeps SQLite from ever giving out a number twice.
-TABLES = (
+_FORMAT_1 = (
     # Durable: what the user taught.
     """CREATE TABLE objects (
         id INTEGER PRIMARY KEY,
@@ -40,3 +39,16 @@ TABLES = (
         PRIMARY KEY (object, example))""",
     "CREATE TABLE milieu (version TEXT NOT NULL, milieu BLOB NOT NULL)",
 )
+_FORMAT_2 = (
+    # Durable. An object without a row has no named frames, is reported, and has no mesh.
+    """CREATE TABLE annotations (
+        object INTEGER PRIMARY KEY REFERENCES objects ON DELETE CASCADE,
+        record TEXT NOT NULL)""",
+    """CREATE TABLE meshes (
+        object INTEGER PRIMARY KEY REFERENCES objects ON DELETE CASCADE,
+        mesh BLOB NOT NULL)""",
+)
+
+# MIGRATIONS[n] takes a file from format n to the next. An empty file has format 0.
+MIGRATIONS = (_FORMAT_1, _FORMAT_2)
+FORMAT = len(MIGRATIONS)

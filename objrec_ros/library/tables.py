@@ -5,12 +5,13 @@ from __future__ import annotations
 import json
 import sqlite3
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from objrec_ros.arrays import Bytes
 from objrec_ros.library import codec
-from objrec_ros.library.database import Database
+from objrec_ros.library.annotations import Annotations
+from objrec_ros.library.database import Damage, Database
 from objrec_ros.model.example import Example
 
 SURROUNDINGS = ""  # stands for them among the changed names; no object can have this name
@@ -39,6 +40,8 @@ class Update:
     summary: Any
     views: list[int | tuple[bytes, bytes]]  # the key of a stored view, or a new one's (keys, view)
     shapes: dict[int, bytes]  # those that are new or altered, by example id
+    annotations: Annotations = field(default_factory=Annotations)
+    mesh: bytes | None = None
 
 
 class Store(Database):
@@ -72,6 +75,23 @@ class Store(Database):
         with self.reading():
             found = self._column("SELECT frame FROM objects WHERE name = ?", name)
             return codec.parse(found[0]) if found else None
+
+    def annotations(self, name: str) -> Annotations:
+        with self.reading():
+            found = self._column(f"SELECT record FROM annotations WHERE object = {_OBJECT}", name)
+            try:
+                return Annotations.from_record(codec.parse(found[0]) if found else {})
+            except (AttributeError, TypeError, ValueError) as error:
+                raise Damage(f"the named frames of {name!r} cannot be read") from error
+
+    def has_mesh(self, name: str) -> bool:
+        return bool(self._rows(f"SELECT 1 FROM meshes WHERE object = {_OBJECT}", name))
+
+    def mesh(self, name: str) -> bytes | None:
+        """Return the object's mesh as the bytes of a PLY file, if it has one."""
+        with self.reading():
+            found = self._column(f"SELECT mesh FROM meshes WHERE object = {_OBJECT}", name)
+            return codec.unseal(found[0]) if found else None
 
     def example(self, example_id: int) -> Example:
         """Raises KeyError if there is none; so does `view_keys`."""
@@ -127,6 +147,8 @@ class Store(Database):
             frame, summary = json.dumps(update.frame), json.dumps(update.summary)
             db.execute("UPDATE objects SET name = ?, frame = ? WHERE id = ?", (update.name, frame, owner))
             db.execute("REPLACE INTO learned VALUES (?, ?, ?)", (owner, update.version, summary))
+            db.execute("REPLACE INTO annotations VALUES (?, ?)", (owner, json.dumps(update.annotations.record())))
+            _save_mesh(db, owner, update.mesh)
             _save_examples(db, owner, update)
             _save_views(db, owner, update)
             _save_shapes(db, owner, update)
@@ -159,6 +181,13 @@ class Store(Database):
         for row in self._rows(query, int(key)):
             return row
         raise KeyError(key)
+
+
+def _save_mesh(db: sqlite3.Connection, owner: int, mesh: bytes | None) -> None:
+    sealed = None if mesh is None else codec.seal(mesh)
+    db.execute("DELETE FROM meshes WHERE object = ? AND mesh IS NOT ?", (owner, sealed))
+    if sealed is not None:  # one that has not changed is not written again
+        db.execute("INSERT OR IGNORE INTO meshes VALUES (?, ?)", (owner, sealed))
 
 
 def _save_examples(db: sqlite3.Connection, owner: int, update: Update) -> None:
