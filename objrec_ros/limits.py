@@ -13,6 +13,7 @@ MAX_IMAGE_SIDE = 16_384  # pixels
 MAX_IMAGE_PIXELS = 64 * 2**20  # a 64-megapixel photograph fits
 MAX_NAME_LENGTH = 200  # characters
 MAX_EXAMPLES = 2_000  # of one object
+MAX_FRAMES = 1_000  # named frames of one object
 MAX_SURROUNDINGS = 500  # frames given to `adapt`
 
 
@@ -43,13 +44,13 @@ def check_image(image: object) -> Bytes:
 
 
 def check_name(name: object) -> str:
-    """Return an object's name, which may be any one line of text."""
+    """Return the name of an object or of a frame, which may be any one line of text."""
     if not isinstance(name, str):
-        raise BadInput(f"An object's name must be text, not {type(name).__name__}.")
+        raise BadInput(f"A name must be text, not {type(name).__name__}.")
     if len(name) > MAX_NAME_LENGTH:
         raise BadInput(f"A name has at most {MAX_NAME_LENGTH} characters, not {len(name)}. Shorten it.")
     if not name.strip():
-        raise BadInput("The name is empty. Give the object a name.")
+        raise BadInput("The name is empty. Give one.")
     if any(unicodedata.category(character) in ("Cc", "Cs") for character in name):
         raise BadInput(f"The name {name!r} holds a control character or is not valid Unicode. Retype it.")
     return name

@@ -89,6 +89,7 @@ class Recognizer:
         pose: Array | None = None,
         *,
         point: Sequence[float] | None = None,
+        ignore: bool = False,
         replace: bool = False,
         dry_run: bool = False,
         if_novel: bool = False,
@@ -105,6 +106,7 @@ class Recognizer:
             camera: The calibration of this picture.
             pose: (4, 4) camera-from-object, which sets the object's frame.
             point: (x, y), a pixel on the object.
+            ignore: Know the object so that it is not taken for another, and never report it.
             replace: Drop the object's earlier examples, but keep its frame.
             dry_run: Only report what would be learned.
             if_novel: Store the example only if it shows something new.
@@ -113,13 +115,14 @@ class Recognizer:
         example = make_example(
             image, mask=mask, roi=roi, point=point, width=width, depth=depth, camera=camera, pose=pose
         )
-        return self.add(name, example, replace=replace, dry_run=dry_run, if_novel=if_novel)
+        return self.add(name, example, ignore=ignore, replace=replace, dry_run=dry_run, if_novel=if_novel)
 
     def add(
         self,
         name: str,
         example: Example,
         *,
+        ignore: bool = False,
         replace: bool = False,
         dry_run: bool = False,
         if_novel: bool = False,
@@ -130,7 +133,7 @@ class Recognizer:
         with nullcontext(self.library.snapshot()) if dry_run else self.library.changing() as known:
             example = dataclasses.replace(example, id=self.library.store.next_example_id())
             draft = self.library.draft(name)
-            lesson = draft.add(example, replace=replace)
+            lesson = draft.add(example, replace=replace, ignore=ignore)
             advice = advise(
                 name, example, known.database, self.workers, unlike=lesson.unlike, has_size=draft.has_size
             )
@@ -193,6 +196,7 @@ class Recognizer:
         floor = float(np.clip(logit(min_probability), *_FLOORS))
         matches = search(frame, known.database, sought=sought, hints=hints, milieu=known.milieu, floor=floor)
         likely = (match for match in matches if expit(match.log_odds) >= min_probability)
+        likely = (match for match in likely if not known.objects[match.name].ignored)
         sightings = distinct(sight(match, known, capture) for match in likely)
         return [sighting for sighting in sightings if sighting.detection.probability >= min_probability]
 
@@ -220,10 +224,12 @@ class Recognizer:
         new_name: str | None = None,
         width: float | None = None,
         origin: Array | None = None,
+        ignore: bool | None = None,
     ) -> None:
-        """Rename an object, give its oldest example a `width`, or move its frame.
+        """Rename an object, give its oldest example a `width`, move its frame, or say whether to ignore it.
 
-        `origin` is the new frame in the present one, as a (4, 4) transform in metres.
+        `origin` is the new frame in the present one, as a (4, 4) transform in metres. Named frames stay
+        where they are on the object.
         """
         width, origin = checked_width(width), None if origin is None else checked_transform(origin)
         with self.library.changing() as known:
@@ -232,10 +238,26 @@ class Recognizer:
                 draft.resize(width)
             if origin is not None:
                 draft.move_origin(origin)
+            if ignore is not None:
+                draft.set_ignored(bool(ignore))
             if new_name not in (None, name):
                 if check_name(new_name) in known.objects:
                     raise BadInput(f"Another object is called {new_name!r}. Choose another name.")
                 draft.rename(check_name(new_name))
+            draft.save()
+
+    def set_frame(self, name: str, frame: str, pose: Array) -> None:
+        """Add or move a named frame, such as a grasp. `pose` is (4, 4) object-from-frame, in metres."""
+        with self.library.changing() as known:
+            draft = self.library.draft(known.known(name).name)
+            draft.set_frame(frame, pose)
+            draft.save()
+
+    def remove_frame(self, name: str, frame: str) -> None:
+        """Remove one of an object's named frames."""
+        with self.library.changing() as known:
+            draft = self.library.draft(known.known(name).name)
+            draft.remove_frame(frame)
             draft.save()
 
     def adapt(self, images: Iterable[Array]) -> int:

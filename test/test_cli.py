@@ -22,6 +22,20 @@ from objrec_ros.frames.files import VideoWriter, write_picture
 TEA, SOAP = scenes.textured(1), scenes.textured(2)
 POSE = scenes.pose((0.03, -0.02, 0.45), (15, 25, 10))
 SCENE = scenes.photograph(scenes.paste(scenes.clutter(0), TEA, scenes.projection(TEA, 0.2, POSE)))
+TRIANGLE = b"""ply
+format ascii 1.0
+element vertex 3
+property float x
+property float y
+property float z
+element face 1
+property list uchar int vertex_indices
+end_header
+0 0 0
+0.1 0 0
+0 0.1 0
+3 0 1 2
+"""
 FOV = 2 * np.degrees(np.arctan(320 / 500))
 
 
@@ -125,7 +139,13 @@ def test_export_then_import_loses_nothing(objrec):
     objrec("learn tea.png soap.png --width 0.2")
     objrec("forget tea")
     objrec(f"learn scene.png --name ../thé --mask mask.png --depth depth.tiff --fov {FOV}")
+    objrec("frame ../thé 'top grasp' --pose 0.03 0 0 0 0 0 1")
+    with Recognizer("ros_home/objrec/library.db") as recognizer, recognizer.library.changing():
+        draft = recognizer.library.draft("../thé")
+        draft.set_mesh(TRIANGLE)
+        draft.save()
     objrec("edit ../thé --origin 0.01 0 0 0 0 1 0")
+    objrec("edit soap --ignore")
     objrec("adapt room.png")
     objrec("export first")
     objrec("import first --library copy.db")
@@ -134,11 +154,14 @@ def test_export_then_import_loses_nothing(objrec):
     def contents(folder):
         return {file.relative_to(folder): file.read_bytes() for file in Path(folder).rglob("*.*")}
 
-    assert contents("first") == contents("second") and len(contents("first")) == 7
+    assert contents("first") == contents("second") and len(contents("first")) == 8
     search = f"recognize scene.png --json --fov {FOV}"
     assert objrec(search) == objrec(f"{search} --library copy.db")
     with Recognizer("copy.db") as copy:
         (example,) = copy.examples("../thé")
+        assert copy.objects["soap"].ignored and copy.library.store.mesh("../thé") == TRIANGLE
+        assert copy.library.store.annotations("../thé").mesh_pose[0].tolist() == [-1, 0, 0, 0.01]
+    assert re.search(r"top grasp +-0\.0200 +0\.0000", objrec("frame ../thé --library copy.db"))
     (x, y), (height, width) = example.offset, example.mask.shape
     np.testing.assert_array_equal(example.depth, depth[y : y + height, x : x + width])
 

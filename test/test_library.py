@@ -17,10 +17,12 @@ import numpy as np
 import pytest
 
 import scenes
-from objrec_ros import BadInput, LibraryError, NothingToLearn, Recognizer, UnknownObject
+from objrec_ros import BadInput, LibraryError, NothingToLearn, Recognizer, Tracker, UnknownObject, fitted
+from objrec_ros.library.version import cache_version
 
 HERE = Path(__file__).parent
 POSTERS = {name: scenes.textured(seed) for seed, name in enumerate(["a", "b", "c"], 1)}
+GRASP = scenes.pose((0.03, -0.02, 0.01), (0, 90, 20))
 SCENE = scenes.clutter(0)
 for poster, x in zip(POSTERS.values(), (-0.21, 0, 0.21)):
     SCENE = scenes.paste(
@@ -189,6 +191,75 @@ def test_the_first_format_still_opens(tmp_path):
     assert found.name == "thé vert" and metres < 0.005 and degrees < 3
 
 
+def durable_rows(path):
+    with closing(sqlite3.connect(path)) as db:
+        tables = {"objects": "id, name", "examples": "*", "surroundings": "*"}
+        return [db.execute(f"SELECT {columns} FROM {table}").fetchall() for table, columns in tables.items()]
+
+
+def test_the_first_format_is_migrated_whole_and_takes_named_frames(tmp_path):
+    path = shutil.copy(HERE / "format-1.db", tmp_path)
+    before = durable_rows(path)
+    with Recognizer(path) as recognizer:
+        assert not any(known.ignored or known.frames for known in recognizer.objects.values())
+        recognizer.set_frame("card", "grasp", GRASP)
+    with Recognizer(path) as recognizer:
+        np.testing.assert_array_equal(recognizer.objects["card"].frames["grasp"], GRASP)
+    assert durable_rows(path) == before
+
+
+def test_a_read_only_library_of_the_first_format_opens_and_stays_as_it_is(path):
+    shutil.copy(HERE / "format-1.db", path)
+    with read_only(path), Recognizer(path) as recognizer:
+        assert set(recognizer.objects) == {"thé vert", "card"}
+        with pytest.raises(LibraryError, match="read-only"):
+            recognizer.set_frame("card", "grasp", GRASP)
+    assert path.read_bytes() == (HERE / "format-1.db").read_bytes()
+
+
+def test_a_named_frame_stays_at_its_spot_on_the_object(path):
+    def in_camera(name):
+        (found,) = recognizer.recognize(SCENE, scenes.CAMERA, only=[name])
+        return found.pose @ recognizer.objects[name].frames["top grasp"]
+
+    with Recognizer(path) as recognizer:
+        recognizer.set_frame("b", "top grasp", GRASP)
+        before = in_camera("b")
+        recognizer.edit("b", origin=scenes.pose((0.05, 0.01, 0), (0, 30, 90)), new_name="bee")
+        np.testing.assert_allclose(in_camera("bee"), before, atol=1e-3)
+        recognizer.edit("bee", width=0.4)  # twice as large, so twice as far along the same ray
+        before[:3, 3] *= 2
+        np.testing.assert_allclose(in_camera("bee"), before, atol=2e-3)
+        recognizer.learn("bee", POSTERS["b"], replace=True)
+        recognizer.remove_frame("bee", "top grasp")
+        assert recognizer.objects["bee"].frames == {}
+
+
+def test_an_ignored_look_alike_takes_its_place_and_is_never_reported():
+    look_alike = POSTERS["a"].copy()
+    look_alike[:, 190:] = POSTERS["b"][:, 190:]
+    scene = scenes.showing(look_alike)
+    with Recognizer() as recognizer:
+        recognizer.learn("a", POSTERS["a"])
+        recognizer.learn("not a", look_alike, ignore=True)
+        assert recognizer.recognize(scene) == recognizer.recognize(scene, only=["a"]) == []
+        tracker = Tracker(recognizer)
+        assert not any(tracker.update(scene, 0.1 * i, only=["a"]) for i in range(3))
+        assert names_in(recognizer, scenes.showing(POSTERS["a"])) == ["a"]
+        assert "never reported" in recognizer.learn("not a", look_alike).advice[-1]
+        recognizer.edit("not a", ignore=False)
+        assert names_in(recognizer, scene) == ["not a"]
+
+
+def test_a_refit_changes_the_version_of_the_cache(tmp_path):
+    folder = shutil.copytree(fitted.FOLDER, tmp_path / "same")
+    assert cache_version(folder) == cache_version()
+    for file in [*folder.glob("*.json"), *folder.glob("*.npz")]:
+        refitted = shutil.copytree(folder, tmp_path / file.name)
+        (refitted / file.name).write_bytes(file.read_bytes() + b" ")
+        assert cache_version(refitted) != cache_version()
+
+
 def test_front_and_back_are_one_object_and_a_repeated_picture_doubles_nothing():
     front, back = POSTERS["a"], POSTERS["b"]
     with Recognizer() as recognizer:
@@ -228,6 +299,11 @@ def test_one_example_can_be_forgotten_and_all_can_be_replaced():
         (lambda r: r.forget("z"), UnknownObject, "'z'"),
         (lambda r: r.forget("a", 2), UnknownObject, "no example 2"),
         (lambda r: r.edit("a", new_name="b"), BadInput, "Another object"),
+        (lambda r: r.learn("a", POSTERS["a"][8:], ignore=True), BadInput, "another name"),
+        (lambda r: r.set_frame("a", "grasp", 2 * GRASP), BadInput, "4x4"),
+        (lambda r: r.set_frame("a", "", GRASP), BadInput, "empty"),
+        (lambda r: r.set_frame("z", "grasp", GRASP), UnknownObject, "'z'"),
+        (lambda r: r.remove_frame("a", "grasp"), UnknownObject, "no frame 'grasp'"),
         (lambda r: r.adapt([SCENE[:9, :9]] * 501), BadInput, "at most 500"),
     ],
 )

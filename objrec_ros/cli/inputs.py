@@ -84,6 +84,11 @@ def pose_from(numbers: Sequence[float] | None) -> Floats | None:
     return rigid(Rotation.from_quat(numbers[3:]).as_matrix(), np.array(numbers[:3]))
 
 
+def numbers_of(pose: Floats) -> list[float]:
+    """Undo `pose_from`."""
+    return [*pose[:3, 3], *Rotation.from_matrix(pose[:3, :3]).as_quat()]
+
+
 def require_one_picture(args: Namespace, files: Sequence[Path], *options: str) -> None:
     """Refuse options that describe one picture, unless there is exactly one."""
     for option in options:

@@ -59,13 +59,30 @@ def forget(args: Namespace, _: Failures) -> None:
 
 
 def edit(args: Namespace, _: Failures) -> None:
-    if args.new_name is None and args.width is None and args.origin is None:
-        raise BadInput("Nothing to change. Give --new-name, --width or --origin.")
+    if all(option is None for option in (args.new_name, args.width, args.origin, args.ignore)):
+        raise BadInput("Nothing to change. Give --new-name, --width, --origin, --ignore or --no-ignore.")
+    origin = inputs.pose_from(args.origin)
     with inputs.open_library(args) as recognizer:
         recognizer.edit(
-            args.name, new_name=args.new_name, width=args.width, origin=inputs.pose_from(args.origin)
+            args.name, new_name=args.new_name, width=args.width, origin=origin, ignore=args.ignore
         )
     say(f"{args.new_name or args.name}: edited")
+
+
+def frame(args: Namespace, _: Failures) -> None:
+    if (args.frame is not None) != (args.remove or args.pose is not None):
+        raise BadInput("To change a frame, give its name and --pose or --remove. To list them, give neither.")
+    with inputs.open_library(args) as recognizer:
+        if args.remove:
+            recognizer.remove_frame(args.name, args.frame)
+        elif (pose := inputs.pose_from(args.pose)) is not None:
+            recognizer.set_frame(args.name, args.frame, pose)
+        frames = recognizer.library.snapshot().known(args.name).frames
+    if frames:
+        rows = [[name, *(f"{x:.4f}" for x in inputs.numbers_of(pose))] for name, pose in frames.items()]
+        say_table(["frame", "x", "y", "z", "qx", "qy", "qz", "qw"], rows)
+    else:
+        note(f"{args.name!r} has no named frames.")
 
 
 def warmup(args: Namespace, _: Failures) -> None:
@@ -77,4 +94,5 @@ def warmup(args: Namespace, _: Failures) -> None:
 
 def _row(known: KnownObject) -> list[object]:
     size = " x ".join(f"{side:.3f}" for side in known.box_size) if any(known.box_size) else "-"
-    return [known.name, known.views, size, textwrap.shorten(" ".join(map(str, known.example_ids)), 60)]
+    name = f"{known.name} (ignored)" if known.ignored else known.name
+    return [name, known.views, size, textwrap.shorten(" ".join(map(str, known.example_ids)), 60)]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from argparse import SUPPRESS, ArgumentParser, ArgumentTypeError
+from argparse import SUPPRESS, ArgumentParser, ArgumentTypeError, BooleanOptionalAction
 from collections.abc import Callable
 from pathlib import Path
 
@@ -50,6 +50,14 @@ def make_parser() -> ArgumentParser:
     sub.add_argument("--new-name", metavar="NAME")
     sub.add_argument("--width", type=float, metavar="METRES", help="as in learn, for the oldest example")
     sub.add_argument("--origin", type=float, nargs=7, metavar=_POSE, help="the new frame in the present one")
+    sub.add_argument("--ignore", action=BooleanOptionalAction, help="never report it, or do so again")
+
+    sub = command("frame", "managing.frame", "list an object's named frames, such as grasps, or change one")
+    sub.add_argument("name")
+    sub.add_argument("frame", nargs="?")
+    either = sub.add_mutually_exclusive_group()
+    either.add_argument("--pose", type=float, nargs=7, metavar=_POSE, help="in the object's frame")
+    either.add_argument("--remove", action="store_true")
 
     sub = command("adapt", "teaching.adapt", "learn the surroundings from frames that hold no taught object")
     either = sub.add_mutually_exclusive_group(required=True)
@@ -89,6 +97,7 @@ def _learn_options(parser: ArgumentParser) -> None:
     add("--pose", type=float, nargs=7, metavar=_POSE, help="the object's frame in the camera's optical frame")
     _camera_options(parser)
     add("--duration", type=_positive(float), metavar="SECONDS", help="use only the start of a video")
+    add("--ignore", action="store_true", help="know it so that it is taken for no other, and never report it")
     add("--replace", action="store_true", help="drop each object's earlier examples, but keep its frame")
     add("--dry-run", action="store_true", help="change nothing")
     add("--draw", type=Path, metavar="FOLDER", help="write pictures of what was taken to be the object")

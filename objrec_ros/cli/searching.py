@@ -134,4 +134,5 @@ def _require_objects(recognizer: Recognizer, names: list[str] | None) -> None:
             f"The library {recognizer.library.store} is empty. Teach an object with `objrec learn`."
         )
     for name in names or ():
-        known.known(name)
+        if known.known(name).ignored:
+            raise BadInput(f"{name!r} is ignored. `objrec edit --no-ignore` has it reported again.")

@@ -29,6 +29,8 @@ def learn(args: Namespace, failures: Failures) -> None:
         raise BadInput(
             "--replace and --dry-run take pictures. For a video, forget the object or use another --library."
         )
+    if args.ignore and any(map(inputs.is_video, files)):
+        raise BadInput("--ignore takes pictures. Teach from the video, then run `objrec edit NAME --ignore`.")
     teacher = _Teacher(args, files)
     leave_no_file = args.dry_run and not inputs.library_path(args, create=True).exists()
     with Recognizer() if leave_no_file else inputs.open_library(args, create=True) as recognizer:
@@ -66,7 +68,7 @@ class _Teacher:
         replace = args.replace and name not in self._taught
         given = mask, args.roi, args.width, self._depth, self._camera_of(image), self._pose
         report = recognizer.learn(
-            name, image, *given, point=args.point, replace=replace, dry_run=args.dry_run
+            name, image, *given, point=args.point, ignore=args.ignore, replace=replace, dry_run=args.dry_run
         )
         self._taught.add(name)
         done = "would learn" if args.dry_run else f"learned example {report.example_id}"

@@ -148,8 +148,8 @@ class Export:
         if not all(type(each) is int and 0 < each < 2**31 for each in ids) or ids != sorted(ids):
             raise BadInput(f"Example ids are whole numbers above 0 in rising order, not {ids}.")
         anchors_in(self.frame(name), ids)
-        self.annotations(name)
-        self.mesh(name)
+        if (self.annotations(name).mesh_pose is None) != (self.mesh(name) is None):
+            raise BadInput("`mesh` and `mesh_pose` go together. Give both, or neither.")
         for example in self.examples(name):
             _check_example(example)
 

@@ -7,6 +7,8 @@ import logging
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from objrec_ros.arrays import Floats
 from objrec_ros.errors import BadInput, NothingToLearn
 from objrec_ros.learning.clustering import Assignment, match_example, place_example
@@ -45,7 +47,7 @@ class Draft:
         self._store, self._stored_name, self._load_view, self._workers = store, name, load_view, workers
         entry = store.entry(name)
         self.name, self.annotations = name, store.annotations(name)
-        self.mesh = store.mesh(name)  # the bytes of a PLY file, in the object's frame
+        self._new_mesh: bytes | None = None
         self.surfaces = self._stored_surfaces = surfaces  # one for each example
         self._views: list[int | View] = list(entry.view_keys) if entry else []  # a key, until it changes
         self._unsaved: dict[int, Example] = {}
@@ -67,15 +69,22 @@ class Draft:
     def example(self, example_id: int) -> Example:
         return self._unsaved.get(example_id) or self._store.example(example_id)
 
-    def add(self, example: Example, *, replace: bool = False) -> Lesson:
+    def add(self, example: Example, *, replace: bool = False, ignore: bool = False) -> Lesson:
         """Learn one more example, whose id is final. With `replace`, only the others' frame remains."""
         if len(self.surfaces) >= MAX_EXAMPLES and not replace:
             raise BadInput(
                 f"{self.name!r} has {MAX_EXAMPLES} examples, the limit. Forget some, or replace them."
             )
+        if ignore and self.surfaces and not self.annotations.ignored:
+            raise BadInput(
+                f"{self.name!r} is an object that is reported. Give the thing to ignore another name, "
+                f"or edit {self.name!r} to ignore all of it."
+            )
+        self.set_ignored(ignore or self.annotations.ignored)
         earlier = self.views
         if replace:
             self._views = []
+            self.set_mesh(None)
         assignment = self._place(example)
         matches = (
             match_example(example, earlier, self._workers) if replace and earlier else assignment.matches
@@ -84,6 +93,8 @@ class Draft:
         self.surfaces, advice = with_example(
             self.surfaces, example, matches, self.example, self._workers, replacing=replace
         )
+        if self.annotations.ignored and not ignore:
+            advice = [*advice, f"{self.name!r} is ignored, so it is never reported. Edit it to change that."]
         founds = bool(earlier) and assignment.joined is None and not replace
         return Lesson(assignment.novel, founds and all(match.log_odds < 0 for match in matches), advice)
 
@@ -91,9 +102,11 @@ class Draft:
         """Drop all but these examples. The frame stays where it is."""
         self._relearn({each: self.surfaces[each] for each in example_ids})
 
-    def restore(self, examples: Iterable[Example], frame: Any, annotations: Annotations, mesh: bytes | None) -> None:
+    def restore(
+        self, examples: Iterable[Example], frame: Any, annotations: Annotations, mesh: bytes | None
+    ) -> None:
         """Become the object that another library holds."""
-        self.annotations, self.mesh = annotations, mesh
+        self.annotations, self._new_mesh = annotations, mesh
         self._unsaved = {example.id: example for example in examples}
         self.rebuild(list(self._unsaved), frame)
 
@@ -109,12 +122,27 @@ class Draft:
         self.surfaces = with_width(self.surfaces, width)
         if had_size:  # or the metres of its named frames were the only true ones
             after = self.surfaces[oldest]
-            self.annotations = self.annotations.scaled(after.width / before.width, before.middle, after.middle)
+            self.annotations = self.annotations.scaled(
+                after.width / before.width, before.middle, after.middle
+            )
         self._unsaved[oldest] = dataclasses.replace(self.example(oldest), width=width)
 
     def move_origin(self, origin: Floats) -> None:
         self.surfaces = with_origin(self.surfaces, origin)
         self.annotations = self.annotations.reframed(origin)
+
+    def set_mesh(self, mesh: bytes | None) -> None:
+        """Keep the bytes of a PLY file, whose coordinates are metres in the object's present frame."""
+        self._new_mesh = mesh
+        self.annotations = dataclasses.replace(
+            self.annotations, mesh_pose=None if mesh is None else np.eye(4)
+        )
+
+    def set_frame(self, frame: str, pose: Floats) -> None:
+        self.annotations = self.annotations.with_frame(frame, pose)
+
+    def remove_frame(self, frame: str) -> None:
+        self.annotations = self.annotations.without_frame(frame)
 
     def set_ignored(self, ignored: bool) -> None:
         self.annotations = dataclasses.replace(self.annotations, ignored=ignored)
@@ -137,7 +165,18 @@ class Draft:
             if surface is not self._stored_surfaces.get(each)
         }
         summary = {"box_size": Shape(self.surfaces).box[1].tolist() if self.has_size else [0.0] * 3}
-        update = Update(self.name, frame, self.example_ids, examples, cache_version(), summary, views, shapes, self.annotations, self.mesh)
+        update = Update(
+            self.name,
+            frame,
+            self.example_ids,
+            examples,
+            cache_version(),
+            summary,
+            views,
+            shapes,
+            self.annotations,
+            self._new_mesh,
+        )
         self._store.save(update, self._stored_name)
 
     def _relearn(self, surfaces: Surfaces) -> None:

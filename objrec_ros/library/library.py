@@ -167,7 +167,15 @@ class Library:
             )
         box_size = tuple(entry.summary.get("box_size", (0.0, 0.0, 0.0)))
         annotations = self.store.annotations(name)
-        return KnownObject(name, list(entry.example_ids), len(entry.view_keys), box_size, ignored=annotations.ignored, has_mesh=self.store.has_mesh(name), frames=annotations.frames)
+        return KnownObject(
+            name,
+            list(entry.example_ids),
+            len(entry.view_keys),
+            box_size,
+            ignored=annotations.ignored,
+            has_mesh=annotations.mesh_pose is not None,
+            frames=annotations.frames,
+        )
 
     def _refresh_cache(self) -> None:
         try:

@@ -41,7 +41,7 @@ class Update:
     views: list[int | tuple[bytes, bytes]]  # the key of a stored view, or a new one's (keys, view)
     shapes: dict[int, bytes]  # those that are new or altered, by example id
     annotations: Annotations = field(default_factory=Annotations)
-    mesh: bytes | None = None
+    mesh: bytes | None = None  # a new one; the stored one is kept while the annotations give it a pose
 
 
 class Store(Database):
@@ -84,11 +84,8 @@ class Store(Database):
             except (AttributeError, TypeError, ValueError) as error:
                 raise Damage(f"the named frames of {name!r} cannot be read") from error
 
-    def has_mesh(self, name: str) -> bool:
-        return bool(self._rows(f"SELECT 1 FROM meshes WHERE object = {_OBJECT}", name))
-
     def mesh(self, name: str) -> bytes | None:
-        """Return the object's mesh as the bytes of a PLY file, if it has one."""
+        """Return the object's mesh as the bytes of a PLY file, if any. Its annotations have its pose."""
         with self.reading():
             found = self._column(f"SELECT mesh FROM meshes WHERE object = {_OBJECT}", name)
             return codec.unseal(found[0]) if found else None
@@ -147,8 +144,7 @@ class Store(Database):
             frame, summary = json.dumps(update.frame), json.dumps(update.summary)
             db.execute("UPDATE objects SET name = ?, frame = ? WHERE id = ?", (update.name, frame, owner))
             db.execute("REPLACE INTO learned VALUES (?, ?, ?)", (owner, update.version, summary))
-            db.execute("REPLACE INTO annotations VALUES (?, ?)", (owner, json.dumps(update.annotations.record())))
-            _save_mesh(db, owner, update.mesh)
+            _save_annotations(db, owner, update)
             _save_examples(db, owner, update)
             _save_views(db, owner, update)
             _save_shapes(db, owner, update)
@@ -183,11 +179,12 @@ class Store(Database):
         raise KeyError(key)
 
 
-def _save_mesh(db: sqlite3.Connection, owner: int, mesh: bytes | None) -> None:
-    sealed = None if mesh is None else codec.seal(mesh)
-    db.execute("DELETE FROM meshes WHERE object = ? AND mesh IS NOT ?", (owner, sealed))
-    if sealed is not None:  # one that has not changed is not written again
-        db.execute("INSERT OR IGNORE INTO meshes VALUES (?, ?)", (owner, sealed))
+def _save_annotations(db: sqlite3.Connection, owner: int, update: Update) -> None:
+    db.execute("REPLACE INTO annotations VALUES (?, ?)", (owner, json.dumps(update.annotations.record())))
+    if update.annotations.mesh_pose is None:
+        db.execute("DELETE FROM meshes WHERE object = ?", (owner,))
+    elif update.mesh is not None:
+        db.execute("REPLACE INTO meshes VALUES (?, ?)", (owner, codec.seal(update.mesh)))
 
 
 def _save_examples(db: sqlite3.Connection, owner: int, update: Update) -> None:
