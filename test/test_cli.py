@@ -1,6 +1,7 @@
 """The `objrec` command, on real files."""
 
 import json
+import os
 import re
 import shlex
 import shutil
@@ -169,6 +170,33 @@ def test_export_then_import_loses_nothing(objrec):
     objrec("import first --replace")
     assert listed(objrec) == {"../thé": [5], "soap": [4]}
     assert "not empty" in objrec("export first", status=1)
+
+
+KILLED_IMPORT = """
+import os, sys
+from objrec_ros.cli.main import main
+from objrec_ros.library import tables
+
+announce = tables._announce  # the last step of a change, before it is committed
+tables._announce = lambda db, *names: os.kill(os.getpid(), 9) if "7" in names else announce(db, *names)
+main(sys.argv[1:])
+"""
+
+
+@pytest.mark.parametrize("folder", ["export", "objects"])
+def test_a_killed_import_is_completed_by_running_it_again(objrec, folder):
+    write_picture(Path("objects/3.png"), TEA)
+    write_picture(Path("objects/7.png"), SOAP)
+    objrec("learn objects")
+    objrec("learn scene.png --name 3 --roi 200,100,300,250")
+    objrec("export export")
+    line = f"import {folder} --library copy.db"
+    root = {"PYTHONPATH": os.pathsep.join(sys.path)}
+    killed = subprocess.run([sys.executable, "-c", KILLED_IMPORT, *line.split()], env=os.environ | root)
+    assert killed.returncode == -9 and list(listed(objrec, "--library copy.db")) == ["3"]
+    objrec(line)
+    assert listed(objrec, "--library copy.db") == {"3": [1, 3] if folder == "export" else [1], "7": [2]}
+    assert "already has '3'" in objrec(line, status=1)
 
 
 @pytest.mark.parametrize(

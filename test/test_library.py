@@ -1,6 +1,7 @@
 """What is taught is kept: across restarts, releases, other processes and failing disks."""
 
 import dataclasses
+import gc
 import os
 import resource
 import shutil
@@ -8,6 +9,7 @@ import sqlite3
 import subprocess
 import sys
 import tempfile
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from pathlib import Path
@@ -18,6 +20,7 @@ import pytest
 
 import scenes
 from objrec_ros import BadInput, LibraryError, NothingToLearn, Recognizer, Tracker, UnknownObject, fitted
+from objrec_ros.geometry.homography import transform
 from objrec_ros.library.version import cache_version
 
 HERE = Path(__file__).parent
@@ -282,6 +285,33 @@ def test_one_example_can_be_forgotten_and_all_can_be_replaced():
         assert recognizer.objects["box"].example_ids == [3]
         recognizer.forget("box", 3)
         assert not recognizer.objects and names_in(recognizer) == []
+
+
+def test_forgetting_one_of_many_examples_reads_few_and_old_views_leave_memory(monkeypatch):
+    for module in ("learning.forgetting", "library.draft"):
+        monkeypatch.setattr(f"objrec_ros.{module}.MOST_RELEARNED", 3)
+    front, back = (scenes.textured(seed, (120, 90)) for seed in (1, 2))
+    with Recognizer() as recognizer:
+        recognizer.learn("box", back)
+        editions = []
+        for shift in range(10):
+            recognizer.learn("box", scenes.photograph(front[:, shift:], seed=shift))
+            editions.append(weakref.ref(recognizer.database.view(recognizer.database.keys_of("box")[-1])))
+        gc.collect()
+        assert recognizer.objects["box"].views == 2 and sum(view() is not None for view in editions) <= 3
+
+        read, example = [], recognizer.library.store.example
+        monkeypatch.setattr(recognizer.library.store, "example", lambda key: read.append(key) or example(key))
+        recognizer.forget("box", 2)  # which founded the front's view
+        assert len(set(read)) <= 3
+        recognizer.forget("box", 1)
+        (view,) = map(recognizer.database.view, recognizer.database.keys_of("box"))
+        assert sorted(member.example_id for member in view.members) == list(range(3, 12))
+        for member in view.members:  # example n was cut n - 2 pixels from the left, and example 3 by one
+            corner = transform(view.members[0].from_view @ member.to_view, np.zeros((1, 2)))
+            np.testing.assert_allclose(corner, [[member.example_id - 3, 0]], atol=1)
+        assert names_in(recognizer, scenes.showing(front)) == ["box"]
+        assert names_in(recognizer, scenes.showing(back)) == []
 
 
 @pytest.mark.parametrize(

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import dataclasses
+import hashlib
 import itertools
+import json
 from argparse import Namespace
-from collections.abc import Iterable
-from contextlib import closing
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -16,8 +18,10 @@ from objrec_ros.cli.reporting import Failures, counted, note, say
 from objrec_ros.errors import BadInput
 from objrec_ros.frames.export import INDEX, Export, write_export
 from objrec_ros.frames.files import PICTURE_SUFFIXES, read_picture
+from objrec_ros.learning.arguments import make_example
 from objrec_ros.library.tables import Store
 from objrec_ros.library.warmup import warm_up
+from objrec_ros.limits import check_name
 from objrec_ros.progress import progress
 from objrec_ros.recognizer import Recognizer
 
@@ -42,20 +46,23 @@ def _import_export(args: Namespace) -> int:
     if args.keep_frames:
         raise BadInput("--keep-frames is for a find_object_2d folder. An export always keeps its frames.")
     source = Export(args.folder)
-    with inputs.open_library(args, create=True) as recognizer:
-        _refuse_clashes(args, recognizer, source.names)
+    with _importing(args, source.digest, source.names) as (recognizer, remaining):
         library = recognizer.library
-        keeps_ids = library.store.next_example_id() == 1  # no id is ever given out twice
-        warm_up()
-        for name in progress(source.names, "Importing", "object"):
+        # No id is ever given out twice. Examples keep theirs while the library has had none but the export's.
+        done = {name: source.example_ids(name) for name in {*source.names}.difference(remaining)}
+        keeps_ids = done == {name: known.example_ids for name, known in recognizer.objects.items()}
+        last_id = max((ids[-1] for ids in done.values()), default=0)
+        for name in progress(remaining, "Importing", "object"):
             examples = source.examples(name)
             with library.changing():
+                keeps_ids &= library.store.next_example_id() == last_id + 1
+                last_id = max(last_id, examples[-1].id)
                 if not keeps_ids:
                     ids = itertools.count(library.store.next_example_id())
                     examples = [dataclasses.replace(example, id=next(ids)) for example in examples]
                 draft = library.draft(name)
                 draft.restore(examples, source.frame(name), source.annotations(name), source.mesh(name))
-                draft.save()
+                draft.save(source.digest)
         if source.has_surroundings and library.store.has_surroundings() and not args.replace:
             note("The library keeps its own surroundings. --replace takes those of the export.")
         elif source.has_surroundings:
@@ -67,20 +74,20 @@ def _import_find_object(args: Namespace, failures: Failures) -> int:
     files = _find_object_files(args.folder)
     if args.keep_frames:
         files = {f"{args.prefix}_{name}": file for name, file in files.items()}
-    count = 0
-    with inputs.open_library(args, create=True) as recognizer:
-        _refuse_clashes(args, recognizer, files)
-        for name, file in progress(files.items(), "Importing", "object"):
-            with failures.noted(file):
-                image = read_picture(file).image  # without its mask: find_object_2d's origin is the middle
-                if name in recognizer.objects:  # its frame must go too, but only for a picture that will do
-                    recognizer.learn(name, image, dry_run=True)
-                    recognizer.forget(name)
-                recognizer.learn(name, image)
+    source = json.dumps([str(args.folder.resolve()), list(files)])
+    source, failed_before = hashlib.sha256(source.encode()).hexdigest(), failures.count
+    with _importing(args, source, files) as (recognizer, remaining):
+        for name in progress(remaining, "Importing", "object"):
+            with failures.noted(files[name]), recognizer.library.changing():
+                # Without its mask: find_object_2d's origin is the middle of the picture.
+                example = make_example(read_picture(files[name]).image)
+                draft = recognizer.library.draft(check_name(name))
+                draft.clear()
+                draft.add(dataclasses.replace(example, id=recognizer.library.store.next_example_id()))
                 if args.keep_frames:
-                    recognizer.edit(name, origin=_FIND_OBJECT_AXES)
-                count += 1
-    return count
+                    draft.move_origin(_FIND_OBJECT_AXES)
+                draft.save(source)
+    return len(files) - (failures.count - failed_before)
 
 
 def _find_object_files(folder: Path) -> dict[str, Path]:
@@ -103,9 +110,20 @@ def _find_object_files(folder: Path) -> dict[str, Path]:
     return files
 
 
-def _refuse_clashes(args: Namespace, recognizer: Recognizer, names: Iterable[str]) -> None:
-    if not args.replace and (taken := sorted(recognizer.objects.keys() & names)):
-        more = f" and {len(taken) - 1} more" if taken[1:] else ""
-        raise BadInput(
-            f"The library already has {taken[0]!r}{more}. Rename with `objrec edit`, or give --replace."
-        )
+@contextmanager
+def _importing(args: Namespace, source: str, names: Iterable[str]) -> Iterator[tuple[Recognizer, list[str]]]:
+    """Give the library, and the names that an interrupted import of the same `source` has not yet saved."""
+    with inputs.open_library(args, create=True) as recognizer:
+        store = recognizer.library.store
+        if done := store.imported(source):
+            note(f"An interrupted import has saved {counted(len(done), 'object')}. Going on from there.")
+        remaining = [name for name in names if name not in done]
+        if not args.replace and (taken := sorted(recognizer.objects.keys() & remaining)):
+            more = f" and {len(taken) - 1} more" if taken[1:] else ""
+            raise BadInput(
+                f"The library already has {taken[0]!r}{more}. Rename with `objrec edit`, or give --replace."
+            )
+        warm_up()
+        yield recognizer, remaining
+        with recognizer.library.changing():
+            store.finish_import(source)

@@ -5,6 +5,7 @@ Files are named by example id. An object's name appears only inside the JSON.
 
 from __future__ import annotations
 
+import hashlib
 import json
 from collections.abc import Iterator
 from contextlib import suppress
@@ -87,7 +88,8 @@ class Export:
     def __init__(self, folder: Path) -> None:
         self._folder, place = folder, ""
         try:
-            index = json.loads((folder / INDEX).read_bytes())
+            text = (folder / INDEX).read_bytes()
+            index, self.digest = json.loads(text), hashlib.sha256(text).hexdigest()
             if index["format"] not in range(1, FORMAT + 1):
                 raise BadInput(
                     f"It has format {index['format']!r}; this release reads {FORMAT}. Upgrade objrec_ros."
@@ -107,6 +109,9 @@ class Export:
             raise BadInput(f"{folder / INDEX}{place}: the field {error} is missing.") from error
         except (TypeError, ValueError) as error:
             raise BadInput(f"{folder / INDEX}{place}: {error}") from error
+
+    def example_ids(self, name: str) -> list[int]:
+        return [facts["id"] for facts in self._objects[name]["examples"]]
 
     def frame(self, name: str) -> Any:
         return self._objects[name]["frame"]
@@ -142,7 +147,7 @@ class Export:
         return self._folder / file
 
     def _check(self, name: str) -> None:
-        ids = [facts["id"] for facts in self._objects[name]["examples"]]
+        ids = self.example_ids(name)
         if not 0 < len(ids) <= MAX_EXAMPLES:
             raise BadInput(f"An object has 1 to {MAX_EXAMPLES} examples, not {len(ids)}.")
         if not all(type(each) is int and 0 < each < 2**31 for each in ids) or ids != sorted(ids):

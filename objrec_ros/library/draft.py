@@ -12,6 +12,7 @@ import numpy as np
 from objrec_ros.arrays import Floats
 from objrec_ros.errors import BadInput, NothingToLearn
 from objrec_ros.learning.clustering import Assignment, match_example, place_example
+from objrec_ros.learning.forgetting import MOST_RELEARNED, restricted
 from objrec_ros.library.annotations import Annotations
 from objrec_ros.library.tables import Store, Update
 from objrec_ros.library.version import cache_version
@@ -85,7 +86,8 @@ class Draft:
         if replace:
             self._views = []
             self.set_mesh(None)
-        assignment = self._place(example)
+        assignment = place_example(example, self.views, self._workers)
+        _assign(self._views, assignment)
         matches = (
             match_example(example, earlier, self._workers) if replace and earlier else assignment.matches
         )
@@ -100,7 +102,20 @@ class Draft:
 
     def keep(self, example_ids: Iterable[int]) -> None:
         """Drop all but these examples. The frame stays where it is."""
-        self._relearn({each: self.surfaces[each] for each in example_ids})
+        surfaces = {each: self.surfaces[each] for each in example_ids}
+        if len(surfaces) <= MOST_RELEARNED:  # as if the others had never been taught
+            self._relearn(surfaces)
+            return
+        self.surfaces = with_reliefs(surfaces, self.example, self._workers)
+        views: list[int | View] = []
+        for stored, view in zip(self._views, self.views):
+            is_whole = all(member.example_id in surfaces for member in view.members)
+            views += [stored] if is_whole else restricted(view, surfaces, self._clustered)
+        self._views = views
+
+    def clear(self) -> None:
+        """Start afresh under the same name, with a new frame."""
+        self.surfaces, self._views, self.annotations = {}, [], Annotations()
 
     def restore(
         self, examples: Iterable[Example], frame: Any, annotations: Annotations, mesh: bytes | None
@@ -151,8 +166,11 @@ class Draft:
         self.name = name
         self._views = list(self.views)  # the view database ties each key to a name, so they need new keys
 
-    def save(self) -> None:
-        """Write the object, within the store's `reserved`. One without examples is deleted."""
+    def save(self, importing: str | None = None) -> None:
+        """Write the object, within the store's `reserved`. One without examples is deleted.
+
+        `importing` names the import that the object is part of: see `Store.imported`.
+        """
         if not self.example_ids:
             self._store.delete(self._stored_name)
             return
@@ -177,20 +195,25 @@ class Draft:
             self.annotations,
             self._new_mesh,
         )
-        self._store.save(update, self._stored_name)
+        self._store.save(update, self._stored_name, importing)
 
     def _relearn(self, surfaces: Surfaces) -> None:
-        self.surfaces, self._views = with_reliefs(surfaces, self.example, self._workers), []
-        for example_id in progress(list(surfaces), "Relearning", "example"):
+        self.surfaces = with_reliefs(surfaces, self.example, self._workers)
+        self._views = [*self._clustered(list(surfaces))]
+
+    def _clustered(self, example_ids: Sequence[int]) -> list[View]:
+        """Return the views that teaching these examples, and no others, gives."""
+        views: list[View] = []
+        for example_id in progress(example_ids, "Relearning", "example"):
             try:
-                self._place(self.example(example_id))
+                _assign(views, place_example(self.example(example_id), views, self._workers))
             except NothingToLearn as error:  # another release accepted it, and a later one may
                 _log.warning("Example %d of %r is kept but not used. %s", example_id, self.name, error)
+        return views
 
-    def _place(self, example: Example) -> Assignment:
-        assignment = place_example(example, self.views, self._workers)
-        if assignment.joined is None:
-            self._views.append(assignment.view)
-        else:
-            self._views[assignment.joined] = assignment.view
-        return assignment
+
+def _assign(views: list[Any], assignment: Assignment) -> None:
+    if assignment.joined is None:
+        views.append(assignment.view)
+    else:
+        views[assignment.joined] = assignment.view

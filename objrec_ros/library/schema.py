@@ -47,6 +47,10 @@ _FORMAT_2 = (
     """CREATE TABLE meshes (
         object INTEGER PRIMARY KEY REFERENCES objects ON DELETE CASCADE,
         mesh BLOB NOT NULL)""",
+    # The objects that an import has saved so far. Its rows go when it ends.
+    """CREATE TABLE unfinished_imports (
+        object INTEGER PRIMARY KEY REFERENCES objects ON DELETE CASCADE,
+        source TEXT NOT NULL)""",
 )
 
 # MIGRATIONS[n] takes a file from format n to the next. An empty file has format 0.

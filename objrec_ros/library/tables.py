@@ -136,7 +136,7 @@ class Store(Database):
             found = self._column("SELECT milieu FROM milieu WHERE version = ?", version)
             return codec.unseal(found[0]) if found else None
 
-    def save(self, update: Update, old_name: str) -> None:
+    def save(self, update: Update, old_name: str, importing: str | None = None) -> None:
         """Create or change the object that was called `old_name`."""
         with self.writing() as db:
             db.execute("INSERT OR IGNORE INTO objects (name, frame) VALUES (?, 'null')", (old_name,))
@@ -148,7 +148,18 @@ class Store(Database):
             _save_examples(db, owner, update)
             _save_views(db, owner, update)
             _save_shapes(db, owner, update)
+            if importing is not None:
+                db.execute("REPLACE INTO unfinished_imports VALUES (?, ?)", (owner, importing))
             _announce(db, old_name, update.name)
+
+    def imported(self, source: str) -> set[str]:
+        """Return the objects that an import of `source` saved before it was cut short."""
+        query = "SELECT name FROM objects JOIN unfinished_imports ON object = id WHERE source = ?"
+        return set(self._column(query, source))
+
+    def finish_import(self, source: str) -> None:
+        with self.writing() as db:
+            db.execute("DELETE FROM unfinished_imports WHERE source = ?", (source,))
 
     def delete(self, name: str) -> None:
         with self.writing() as db:
@@ -202,7 +213,11 @@ def _save_examples(db: sqlite3.Connection, owner: int, update: Update) -> None:
 def _save_views(db: sqlite3.Connection, owner: int, update: Update) -> None:
     _keep_only(db, "views", "key", owner, [view for view in update.views if isinstance(view, int)])
     for position, view in enumerate(update.views):
-        if not isinstance(view, int):
+        if isinstance(view, int):
+            db.execute(
+                "UPDATE views SET position = ? WHERE key = ? AND position != ?", (position, view, position)
+            )
+        else:
             db.execute(
                 "INSERT INTO views VALUES (NULL, ?, ?, ?, ?)", (owner, position, *map(codec.seal, view))
             )

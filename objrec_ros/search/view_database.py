@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Callable, Iterable, Mapping
-from functools import lru_cache
 from itertools import islice
 
 import numpy as np
@@ -17,7 +16,7 @@ from objrec_ros.search.propose.index import Index
 from objrec_ros.search.view_cache import ViewCache
 
 _CELLS_READ = {"keypoints": 24, "groupings": 8}  # per query; the vocabulary of groupings is coarser
-_VIEWS_KEPT = 512
+_VIEWS_KEPT = 512  # whole views held in memory; also the rows of removed ones that the view cache may hold
 _BATCH = 1000  # views whose keys are joined at a time: thousands of small arrays would leave holes in memory
 _SLOT = np.dtype([("key", "i8"), ("object", "i8"), ("textureless", "?")])
 
@@ -34,7 +33,8 @@ class ViewDatabase:
         load: Callable[[int], View],
         load_probes: Callable[[list[int]], Mapping[int, ViewProbes]] | None = None,
     ) -> None:
-        self.view = lru_cache(_VIEWS_KEPT)(load)
+        self._load = load
+        self._loaded: dict[int, View] = {}
         self.load_probes = load_probes or (lambda keys: {key: load(key).probes for key in keys})
         self.slots = np.empty(0, _SLOT)
         self.alive = np.empty(0, bool)
@@ -48,6 +48,13 @@ class ViewDatabase:
 
     def __contains__(self, key: int) -> bool:
         return key in self._cells
+
+    def view(self, key: int) -> View:
+        if (view := self._loaded.get(key)) is None:
+            if len(self._loaded) >= _VIEWS_KEPT:
+                self._loaded.clear()
+            view = self._loaded[key] = self._load(key)
+        return view
 
     def keys_of(self, name: str) -> list[int]:
         keys: list[int] = self.slots["key"][
@@ -63,7 +70,7 @@ class ViewDatabase:
 
     def view_cache(self) -> ViewCache:
         """The view cache for one search to use throughout."""
-        if self._view_cache[0].full:
+        if self._view_cache[0].full or len(self._view_cache[0].outlines) > len(self._cells) + _VIEWS_KEPT:
             self._view_cache[0] = ViewCache()
         return self._view_cache[0]
 
@@ -74,7 +81,9 @@ class ViewDatabase:
         new = copy.copy(self)
         new.alive, new._cells = self.alive.copy(), self._cells.copy()
         new.numbers, new.names = self.numbers.copy(), self.names.copy()
+        new._loaded = self._loaded.copy()
         for key in remove:
+            new._loaded.pop(key, None)  # each example taught makes a new edition of its view
             new.alive[self.slot_of(key)] = False
             new.indexes = tuple(map(Index.removed, new.indexes, new._cells.pop(key)))
         views, batches = iter(add), []
