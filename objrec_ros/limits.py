@@ -15,6 +15,9 @@ MAX_NAME_LENGTH = 200  # characters
 MAX_EXAMPLES = 2_000  # of one object
 MAX_FRAMES = 1_000  # named frames of one object
 MAX_SURROUNDINGS = 500  # frames given to `adapt`
+MAX_MESH_BYTES = 512 * 2**20  # of a mesh file, and of those that it names; a million triangles of text fit
+MAX_TRIANGLES = 4_000_000
+MAX_MESH_PARTS = 10_000
 
 
 def check_image_size(width: int, height: int) -> None:
@@ -41,6 +44,24 @@ def check_image(image: object) -> Bytes:
     if image.ndim == 3:
         image = image[..., 0] if image.shape[2] == 1 else image[..., :3]
     return np.ascontiguousarray(image)
+
+
+def check_mesh_bytes(count: int) -> None:
+    if count > MAX_MESH_BYTES:
+        raise BadInput(
+            f"It takes {count / 2**20:.0f} MiB; the limit is {MAX_MESH_BYTES // 2**20}. "
+            "Export it coarser, or as a binary file."
+        )
+
+
+def check_mesh_counts(triangles: int = 0, parts: int = 0) -> None:
+    """Refuse an oversized mesh. Call it on a header's claim, before decoding."""
+    if triangles > MAX_TRIANGLES:
+        raise BadInput(f"It has {triangles:,} triangles; the limit is {MAX_TRIANGLES:,}. Export it coarser.")
+    if parts > MAX_MESH_PARTS:
+        raise BadInput(
+            f"It has {parts:,} parts; the limit is {MAX_MESH_PARTS:,}. Join them, or export fewer."
+        )
 
 
 def check_name(name: object) -> str:
