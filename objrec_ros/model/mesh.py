@@ -69,7 +69,7 @@ class Mesh:
         return replace(self, vertices=apply(pose, self.vertices))
 
     def simplified(self, most_faces: int) -> Mesh:
-        """Return the bare shape in at most so many triangles, by merging the vertices in each cell of a grid."""
+        """Return the bare shape in at most so many triangles, by merging the vertices of each grid cell."""
         mesh, cells_across = Mesh(self.vertices, self.faces), 2 * np.sqrt(most_faces)
         while len(mesh.faces) > most_faces:
             cells = np.rint((mesh.vertices - self.box[0]) / (2 * self.radius) * cells_across).astype(int)
