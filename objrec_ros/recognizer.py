@@ -77,6 +77,11 @@ class Recognizer:
         """Yield an object's examples, oldest first."""
         return map(self.library.store.example, self.library.snapshot().known(name).example_ids)
 
+    def example(self, name: str, example_id: int | None = None) -> Example:
+        """Return one example of an object, by default its oldest."""
+        ids = self.library.snapshot().known(name).example_ids
+        return self.library.store.example(_one_of(ids, name, example_id) if example_id else ids[0])
+
     def learn(
         self,
         name: str,
@@ -211,10 +216,9 @@ class Recognizer:
             warm_up()
         with self.library.changing() as known:
             ids = known.known(name).example_ids
-            if example_id and example_id not in ids:
-                raise UnknownObject(f"{name!r} has no example {example_id}. List the objects to see its ids.")
+            dropped = [_one_of(ids, name, example_id)] if example_id else ids
             draft = self.library.draft(name)
-            draft.keep([each for each in ids if each != example_id] if example_id else [])
+            draft.keep([each for each in ids if each not in dropped])
             draft.save()
 
     def edit(
@@ -283,3 +287,9 @@ class Recognizer:
         picture = check_image(image)
         warm_up()
         return Frame(picture, self.workers, self.max_image_size)
+
+
+def _one_of(ids: Sequence[int], name: str, example_id: int) -> int:
+    if example_id not in ids:
+        raise UnknownObject(f"{name!r} has no example {example_id}. List the objects to see its ids.")
+    return example_id

@@ -36,6 +36,7 @@ def known_object(name: str, known: KnownObject | None) -> msg.KnownObject:
         name=name,
         example_ids=[int(each) for each in known.example_ids],
         views=int(known.views),
+        ignored=bool(known.ignored),
         box_size=xyz(Vector3, known.box_size),
     )
 

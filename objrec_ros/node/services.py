@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import itertools
 import math
 import time
@@ -13,15 +14,17 @@ from objrec_ros.arrays import Bytes
 from objrec_ros.errors import BadInput
 from objrec_ros.frames.decoding import CameraFrame
 from objrec_ros.frames.encodings import decode_image, decode_mask
-from objrec_ros.learning.arguments import Roi
+from objrec_ros.learning.arguments import Roi, checked_width, make_example
 from objrec_ros.limits import MAX_SURROUNDINGS, check_name
+from objrec_ros.model.example import Example
 from objrec_ros.msg import Capture
 from objrec_ros.node import messages
 from objrec_ros.node.background import Background
 from objrec_ros.node.captures import is_given, is_supplied
 from objrec_ros.node.parts import Parts
+from objrec_ros.node.pictures import Pictures, Preview
 from objrec_ros.node.tf_lookup import same_frame
-from objrec_ros.srv import Adapt, Edit, Forget, Learn, ListObjects, Recognize
+from objrec_ros.srv import Adapt, Edit, Forget, GetPicture, Learn, ListObjects, Recognize
 
 _ADAPT_PERIOD = 0.5  # seconds between the live frames that ~/adapt keeps
 _TF_START = 1.0  # seconds that a new listener needs to find the publishers and hear them
@@ -30,37 +33,55 @@ _TF_START = 1.0  # seconds that a new listener needs to find the publishers and 
 class Services:
     def __init__(self, parts: Parts, background: Background) -> None:
         self._parts, self._recognizer = parts, parts.recognizer
+        self._pictures = Pictures(parts.recognizer)
         background.serve(Learn, "~/learn", self._learn)
         background.serve(Recognize, "~/recognize", self._recognize)
         background.serve(Forget, "~/forget", self._forget)
         background.serve(Edit, "~/edit", self._edit)
         background.serve(ListObjects, "~/list_objects", self._list_objects)
+        background.serve(GetPicture, "~/get_picture", self._pictures.get)
         background.serve(Adapt, "~/adapt", self._adapt)
 
     def _learn(self, request: Learn.Request, reply: Learn.Response) -> None:
         name = check_name(request.name)
-        mask = decode_mask(request.mask) if is_given(request.mask) else None
-        roi: Roi | None = messages.box(request.roi)
-        if roi is None and mask is None and not is_supplied(request.capture):
-            roi = "auto"
-        frame = frame_for_pose(self._parts, request.capture, request.pose)
-        report = self._recognizer.learn(
-            name,
-            frame.image,
-            mask=mask,
-            roi=roi,
-            width=request.width or None,
-            depth=frame.depth,
-            camera=frame.camera,
-            pose=self._parts.transforms.in_camera(request.pose, frame.header),
-            replace=request.replace,
-            dry_run=request.dry_run,
+        frame, example = self._example(request)
+        report = self._recognizer.add(
+            name, example, ignore=request.ignore, replace=request.replace, dry_run=request.dry_run
         )
+        if request.dry_run:
+            reply.preview_id = self._pictures.keep(Preview(frame, example))
         self._parts.outputs.show_taught(frame, report.outline, name)
         done = "Dry run: nothing was stored." if request.dry_run else f"Learned {name!r}."
         reply.message = " ".join([done, *report.advice, *frame.problems])
         reply.example_id, reply.outline = int(report.example_id), messages.polygon(report.outline)
+        reply.certainty = float(report.certainty)
         reply.object = messages.known_object(name, self._recognizer.objects.get(name))
+
+    def _example(self, request: Learn.Request) -> tuple[CameraFrame, Example]:
+        """Return the picture that a request means, and the object as cut out of it."""
+        mask = decode_mask(request.mask) if is_given(request.mask) else None
+        roi: Roi | None = messages.box(request.roi)
+        point = (request.point.x, request.point.y) if request.point.x or request.point.y else None
+        says_where = any(each is not None for each in (mask, roi, point))
+        if request.preview_id:
+            if is_supplied(request.capture):
+                raise BadInput("A preview has its own picture. Give a capture or a preview_id, not both.")
+            preview = self._pictures.preview(request.preview_id)
+            frame = preview.frame
+            if not says_where:
+                return frame, _as_previewed(preview.example, request)
+        else:
+            frame = frame_for_pose(self._parts, request.capture, request.pose)
+        return frame, make_example(
+            frame.image,
+            mask=mask,
+            roi=roi if says_where or is_supplied(request.capture) else "auto",
+            point=point,
+            width=request.width or None,
+            depth=frame.depth,
+            camera=frame.camera,
+            pose=self._parts.transforms.in_camera(request.pose, frame.header),
+        )
 
     def _recognize(self, request: Recognize.Request, reply: Recognize.Response) -> None:
         parts = self._parts
@@ -107,6 +128,12 @@ class Services:
             ):
                 kept[math.floor((time.monotonic() - start) / _ADAPT_PERIOD)] = frame.image
         return list(kept.values())[:MAX_SURROUNDINGS]
+
+
+def _as_previewed(example: Example, request: Learn.Request) -> Example:
+    if request.pose.header.frame_id:
+        raise BadInput("A preview keeps the pose of its dry run. Give the pose there.")
+    return dataclasses.replace(example, width=checked_width(request.width or example.width))
 
 
 def frame_for_pose(parts: Parts, capture: Capture, pose: PoseStamped) -> CameraFrame:
