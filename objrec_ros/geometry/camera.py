@@ -11,9 +11,15 @@ from numpy.typing import ArrayLike
 from objrec_ros.arrays import Floats
 from objrec_ros.errors import BadInput
 
-_COEFFICIENTS = {"plumb_bob": 5, "rational_polynomial": 8, "equidistant": 4}
+_COEFFICIENTS = {
+    "plumb_bob": (5,),
+    "rational_polynomial": (8, 12, 14),
+    "equidistant": (4,),
+}
 _FOV_FOCAL_ERROR = 0.1  # data sheets round a field of view, and drivers crop it
 _WIDEST = np.tan(np.radians(80))  # rays are points at z = 1, which a right angle has not
+_WIDEST_LENS = np.tan(np.radians(85))  # focal lengths from the axis to the image's edge; a fisheye has 2
+_LONGEST_LENS = 1e4  # image sides in a focal length: a field of view of 20 seconds of arc
 _EYE, _ZERO = np.eye(3), np.zeros(3)
 _STEPS = np.array([[[0, 0]], [[1, 0]], [[0, 1]]])
 # The default of five iterations is pixels off in the corners of a wide lens. OpenCV 5 merged the two calls.
@@ -27,7 +33,7 @@ class Camera:
     Args:
         k: The 3x3 camera matrix, or its nine terms row by row.
         size: Width and height of the images that `k` is for.
-        distortion: Coefficients in the order of `CameraInfo.d`. Those left out are zero.
+        distortion: Coefficients in OpenCV's order, as in `CameraInfo.d`. Those left out are zero.
         model: `plumb_bob`, `rational_polynomial`, or `equidistant` (also called `fisheye`).
         focal_error: Relative standard deviation of a focal length that was guessed, not calibrated.
     """
@@ -99,7 +105,15 @@ class Camera:
     def covers(self, pixels: Floats) -> bool:
         """Whether the lens model holds at all of (N, 2) pixels: in the corners it may fold over."""
         rays = self.rays(pixels)
-        return bool(np.abs(rays).max() < _WIDEST and np.abs(self.project(rays) - pixels).max() < 0.5)
+        if not np.abs(rays).max(initial=0) < _WIDEST:
+            return False
+        if self.is_pinhole or not len(rays):
+            return True
+        # Beyond a fold the model may reach the same pixels again, so the way there must lead outward too.
+        farthest = rays[np.argmax((rays * rays).sum(axis=1))]
+        way = self.project(np.linspace([0, 0, 1], farthest, 32)) - self.k[:2, 2]
+        outward = np.diff(np.hypot(*way.T)).min() >= 0
+        return bool(outward and np.abs(self.project(rays) - pixels).max() < 0.5)
 
     def magnification(self, pixels: Floats) -> Floats:
         """Return how far each of (N, 2) pixels moves with its ray's x and y: (N, 2, 2), or (2, 2) for all."""
@@ -115,7 +129,19 @@ class Camera:
         return Camera(scaling @ self.k, size, self.distortion, self.model, self.focal_error)
 
     def for_image(self, shape: tuple[int, ...]) -> Camera:
-        """Return this camera for an image of (height, width, ...), which may be scaled but not cropped."""
+        """Return this camera for an image of (height, width, ...), which may be scaled but not cropped.
+
+        Refuses numbers that no lens has. The constructor does not, since a library may hold such a camera.
+        """
+        focal, centre = self.k.diagonal()[:2], self.k[:2, 2]
+        reach = np.maximum(np.abs(centre), np.abs(self.size - centre))  # pixels to the farther edge
+        too_wide = (reach / _WIDEST_LENS > focal).any() and not self.focal_error  # a guess says its angle
+        if too_wide or focal.max() > _LONGEST_LENS * max(self.size):
+            raise BadInput(
+                "The camera is uncalibrated: no lens has fx, fy = {:.4g}, {:.4g} and cx, cy = {:.4g}, {:.4g} "
+                "on {}x{} pixels. Give all four in pixels, not in millimetres or shares of the image, "
+                "or calibrate it.".format(*focal, *centre, *self.size)
+            )
         height, width = shape[:2]
         if (width, height) == self.size:
             return self
@@ -158,7 +184,10 @@ def _lens(model: str, given: Floats) -> tuple[str, Floats]:
         if given.any():
             raise BadInput(f"Unknown distortion model {model!r}. Use one of: {', '.join(_COEFFICIENTS)}.")
         model = "plumb_bob"  # drivers of rectified cameras often leave the name empty
-    count = _COEFFICIENTS[model]
-    if not np.isfinite(given).all() or given[count:].any():
-        raise BadInput(f"The {model} model takes {count} finite coefficients, not {given.tolist()}.")
-    return model, np.concatenate([given, np.zeros(count)])[:count]
+    if model == "plumb_bob" and given[5:].any():
+        model = "rational_polynomial"  # drivers and OpenCV's files label it so, and image_geometry goes by D
+    counts = [count for count in _COEFFICIENTS[model] if not given[count:].any()]
+    if not np.isfinite(given).all() or not counts:
+        most = _COEFFICIENTS[model][-1]
+        raise BadInput(f"The {model} model takes at most {most} finite coefficients, not {given.tolist()}.")
+    return model, np.concatenate([given, np.zeros(counts[0])])[: counts[0]]

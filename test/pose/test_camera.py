@@ -26,6 +26,8 @@ triples = st.tuples(*[st.floats(-1, 1)] * 3).map(np.array)
         (CAMERA, (0.4, 0.3, 1), (520, 390)),
         (PLUMB_BOB, (0.4, 0.3, 1), (506.25, 379.69)),
         (RATIONAL, (0.4, 0.3, 1), (507.5, 380.63)),
+        (Camera(CAMERA.k, VGA, RATIONAL.distortion, "plumb_bob"), (0.4, 0.3, 1), (507.5, 380.63)),
+        (Camera(CAMERA.k, VGA, [0] * 8 + [0.1, 0, 0, 0]), (0.4, 0.3, 1), (532.5, 390)),  # a thin prism
         (FISHEYE, (1, 0, 1), (555.62, 240)),
     ],
 )
@@ -44,6 +46,15 @@ def test_a_halved_image_shows_the_same_rays(camera, pixel):
     assert halved.rays((np.array(pixel) - 0.5) / 2) == pytest.approx(camera.rays(pixel), abs=1e-6)
 
 
+@pytest.mark.parametrize(
+    ("distortion", "model"), [([-0.05, 0.06, -0.1, 0.01], "equidistant"), ([-0.4, 0.05], "plumb_bob")]
+)
+def test_a_lens_model_does_not_cover_what_lies_beyond_its_fold(distortion, model):
+    camera = Camera(FISHEYE.k, VGA, distortion, model)
+    assert camera.covers(np.array([[320.0, 240], [420, 300]]))
+    assert not camera.covers(np.array([[320.0, 240], [5, 5]]))
+
+
 @given(cameras)
 def test_a_camera_survives_json(camera):
     assert Camera.from_dict(json.loads(json.dumps(camera.to_dict()))) == camera
@@ -57,7 +68,10 @@ def test_a_camera_survives_json(camera):
         (lambda: Camera(CAMERA.k.T, VGA), "transposed"),
         (lambda: Camera([500, 500], VGA), "3x3"),
         (lambda: Camera(CAMERA.k, VGA, [0.1], "double_sphere"), "double_sphere"),
-        (lambda: Camera(CAMERA.k, VGA, [0.1] * 8), "5 finite"),
+        (lambda: Camera(CAMERA.k, VGA, [0.1] * 15), "14 finite"),
+        (lambda: Camera(CAMERA.k, VGA, [0.1] * 5, "equidistant"), "4 finite"),
+        (lambda: Camera([0.82, 0, 0.5, 0, 1.1, 0.5, 0, 0, 1], VGA).for_image((480, 640)), "0.82.*in pixels"),
+        (lambda: Camera([16, 0, 320, 0, 16, 240, 0, 0, 1], VGA).for_image((480, 640)), "millimetres"),
         (lambda: Camera.from_fov(180, VGA), "field of view"),
         (lambda: CAMERA.for_image((720, 1280)), "1280x720"),
         (lambda: to_metres(np.full((4, 4), 750.0), (4, 4)), "millimetres"),
