@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 import scenes
 from objrec_ros.errors import BadInput
-from objrec_ros.frames.encodings import decode_depth, decode_image, decode_mask
+from objrec_ros.frames.encodings import BitDepth, decode_depth, decode_image, decode_mask
 
 PICTURE = scenes.textured(1, (64, 48))
 GREY = cv2.cvtColor(PICTURE, cv2.COLOR_BGR2GRAY)
@@ -95,6 +95,37 @@ def test_a_bayer_pattern_is_named_by_its_first_cell(pattern, bits):
 def test_sixteen_bits_keep_their_contrast_however_many_are_used(factor, order):
     samples = (np.uint16(GREY) * factor).astype(f"{order}u2")
     assert np.array_equal(decode_image(of("mono16", samples, big_endian=order == ">")), GREY)
+
+
+@pytest.mark.parametrize("value", [4095, 65535])
+@pytest.mark.parametrize(
+    "hot", [np.s_[9, 9], np.s_[9:11, 9:11], np.s_[:, 9]], ids=["pixel", "four", "column"]
+)
+def test_hot_pixels_change_no_other_pixel(hot, value):
+    expected = scenes.clutter(0)[..., 0].copy()
+    samples = np.uint16(expected) * 4
+    samples[hot], expected[hot] = value, 255
+    assert np.array_equal(decode_image(of("mono16", samples)), expected)
+
+
+def test_a_small_bright_object_is_no_hot_pixel():
+    samples = np.zeros((480, 640), np.uint16)
+    samples[:20, :20] = 3000
+    assert decode_image(of("mono16", samples)).max() == 3000 // 16
+
+
+def test_a_stream_keeps_its_scale_while_the_light_fades_but_not_for_another_camera():
+    bits = BitDepth()
+    peaks = [4000, 2049, 2047, 1025, 1023, 300, 4000, 65535, 1000]
+    shown = [decode_image(of("mono16", np.full((4, 4), peak, np.uint16)), bits).max() for peak in peaks]
+    assert shown == [peak // 16 for peak in peaks[:-2]] + [255, 250]
+
+
+@pytest.mark.parametrize("order", ["rgb", "bgr"])
+def test_a_compressed_tiff_holds_the_cameras_own_channel_order(order):
+    stored = cv2.imencode(".tiff", PICTURE[..., ["bgr".index(letter) for letter in order]])[1]
+    message = SimpleNamespace(format=f"{order}8; tiff compressed ", data=stored.tobytes())
+    assert np.array_equal(decode_image(message), PICTURE)
 
 
 @pytest.mark.parametrize(("big_endian", "value"), [(1, 1000), (0, 59395)])

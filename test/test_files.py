@@ -6,12 +6,14 @@ import zlib
 import cv2
 import numpy as np
 import pytest
+import yaml
 from PIL import Image
 
 import scenes
 from objrec_ros import BadInput
 from objrec_ros.frames.camera_file import read_camera
 from objrec_ros.frames.files import Video, VideoWriter, read_depth, read_mask, read_picture, write_picture
+from objrec_ros.geometry.camera import Camera
 
 POSTER = scenes.textured(1)
 CALIBRATION = """\
@@ -92,6 +94,38 @@ def test_masks_may_be_labels_jpeg_or_cut_outs(tmp_path):
         assert np.array_equal(read_mask(tmp_path / name), mask)
 
 
+def test_every_label_is_object_but_a_soft_edge_or_a_dark_backdrop_is_not(tmp_path):
+    _, mask = scenes.textureless(1)
+    halves = np.where(np.arange(mask.shape[1]) < 120, 1, 2) * (mask > 0)
+    nearly_opaque = np.full_like(mask, 255)
+    nearly_opaque[::40, ::40] = 250
+    for samples in [
+        np.uint8(halves),
+        np.uint16(halves**9),
+        np.uint8([[0, 0, 0], [0, 0, 60], [255, 255, 0]])[halves],
+        np.dstack([mask] * 3 + [nearly_opaque]),
+        np.maximum(mask, 12),
+        cv2.GaussianBlur(mask, (0, 0), 1.5),
+    ]:
+        write_picture(tmp_path / "a.png", samples)
+        assert np.mean(read_mask(tmp_path / "a.png") != mask) < 0.002
+
+
+@pytest.mark.parametrize("orientation", range(2, 9))
+def test_a_mask_for_the_stored_pixels_of_a_turned_picture_fits_or_is_remarked_on(
+    tmp_path, caplog, orientation
+):
+    stored = Image.fromarray(scenes.textureless(1)[1])
+    stored.save(tmp_path / "stored.png")
+    exif = Image.Exif()
+    exif[0x0112] = orientation
+    stored.save(picture := tmp_path / "picture.png", exif=exif)
+    write_picture(tmp_path / "upright.png", upright := read_picture(picture).image)
+    fits = np.array_equal(read_mask(tmp_path / "stored.png", picture), upright)
+    assert (fits, "EXIF" in caplog.text) == (orientation >= 5, orientation < 5)
+    assert np.array_equal(read_mask(tmp_path / "upright.png", picture), upright)
+
+
 def test_depth_keeps_its_units_and_a_plain_picture_is_no_depth(tmp_path):
     write_picture(tmp_path / "mm.png", np.full((4, 6), 750, np.uint16))
     write_picture(tmp_path / "m.tiff", np.full((4, 6), 0.75, np.float32))
@@ -155,12 +189,33 @@ def test_a_calibration_is_read_raw_or_rectified(tmp_path, saved):
     assert rectified.k.tolist() == [[400, 0, 321], [0, 400, 241], [0, 0, 1]] and rectified.is_pinhole
 
 
+def test_opencvs_fisheye_file_and_an_echoed_camera_info_are_calibrations(tmp_path):
+    lens = Camera(scenes.CAMERA.k, scenes.VGA, [0.1, 0.01, 0, 0], "equidistant")
+    storage = cv2.FileStorage(str(tmp_path / "opencv.yml"), cv2.FILE_STORAGE_WRITE)
+    for key, value in [
+        *zip(("image_width", "image_height"), lens.size),
+        ("fisheye_model", 1),
+        ("camera_matrix", lens.k.copy()),
+        ("distortion_coefficients", lens.distortion.reshape(4, 1).copy()),
+    ]:
+        storage.write(key, value)
+    storage.release()
+    assert read_camera(tmp_path / "opencv.yml") == lens
+
+    info = {"width": 640, "height": 480, "binning_x": 0, "binning_y": 0, "distortion_model": "equidistant"}
+    info["roi"] = dict.fromkeys(["x_offset", "y_offset", "width", "height"], 0)
+    info.update(d=lens.distortion.tolist(), k=lens.k.ravel().tolist(), p=[400, 0, 320, 0] * 2 + [0, 0, 1, 0])
+    (tmp_path / "echo.txt").write_text(f"{yaml.dump(info)}---\n" * 2 + "header:\n  sta")  # ended by Ctrl-C
+    assert read_camera(tmp_path / "echo.txt") == lens
+
+
 @pytest.mark.parametrize(
     ("old", "new", "cause"),
     [
         ("image_width: 640", "", "image_width"),
         ("-0.3, 0.1", "-0,3, 0,1", "distortion_coefficients"),
         ("500. ", "0", "uncalibrated"),
+        ("500. ", "0.82", "in pixels"),
         ("plumb_bob", "double_sphere", "double_sphere"),
         ("  rows: 3", "\trows: 3", "line 5"),
     ],

@@ -12,7 +12,7 @@ import numpy as np
 
 from objrec_ros.arrays import Bytes, Floats
 from objrec_ros.errors import BadInput
-from objrec_ros.frames.encodings import decode_depth, decode_image
+from objrec_ros.frames.encodings import BitDepth, decode_depth, decode_image
 from objrec_ros.frames.synchronizer import Pair
 from objrec_ros.geometry.camera import Camera
 from objrec_ros.geometry.depth import to_metres
@@ -25,6 +25,7 @@ class CameraOptions:
     rectified: bool = False  # the images are rectified: use P, not K and D
     horizontal_fov: float = 0.0  # degrees, for use while there is no calibration; 0 for none
     depth_scale: float = 0.0  # metres per unit of depth; 0 takes it from the encoding
+    depth_registered: bool = False  # depth is registered to the image, even if its frame_id is another
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,12 +48,14 @@ class CameraFrame:
         return [problem for problem in (self.calibration_problem, self.depth_problem) if problem]
 
 
-def decode_frame(pair: Pair, info: Any, info_topic: str, options: CameraOptions) -> CameraFrame:
+def decode_frame(
+    pair: Pair, info: Any, info_topic: str, options: CameraOptions, bits: BitDepth | None = None
+) -> CameraFrame:
     """Decode a frame of a stream. A faulty calibration or depth is left out, and described.
 
-    `info` is the newest CameraInfo on `info_topic`, or None.
+    `info` is the newest CameraInfo on `info_topic`, or None. The frames of one stream share their `bits`.
     """
-    image, depth, depth_problem = decode_image(pair.image), None, None
+    image, depth, depth_problem = decode_image(pair.image, bits), None, None
     try:
         if pair.depth is not None:
             depth = registered_depth(pair.depth, pair.image.header, image, options)
@@ -81,10 +84,10 @@ def camera_from_info(info: Any, rectified: bool, image_size: tuple[int, int]) ->
 def registered_depth(message: Any, image_header: Any, image: Bytes, options: CameraOptions) -> Floats:
     """Return the metres of a depth message. Raises unless its pixels are those of the image."""
     own, wanted = message.header.frame_id.lstrip("/"), image_header.frame_id.lstrip("/")
-    if own and wanted and own != wanted:
+    if own and wanted and own != wanted and not options.depth_registered:
         raise BadInput(
             f"Depth is in the frame {own!r} and the image in {wanted!r}. "
-            "Give depth that is registered (aligned) to the image."
+            "Give depth that is registered (aligned) to the image. If it is already, set depth_registered."
         )
     return to_metres(decode_depth(message, options.depth_scale), image.shape)
 

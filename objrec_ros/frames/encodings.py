@@ -76,14 +76,38 @@ _LAYOUTS = {
 }
 _DEPTH_ENCODINGS = ("16UC1", "mono16", "32FC1", "64FC1")
 _DEPTH_HEADER = struct.Struct("<iff")  # of compressedDepth: a format, then A and B of A / (value - B)
+_SENSOR_BITS = (8, 10, 12, 14, 16)
+_HOT_SHARE = 1 / 256  # of the samples: a whole column of a small sensor may be stuck
 
 
-def decode_image(message: RawImage | CompressedImage) -> Bytes:
-    """Return a picture as (H, W, 3) BGR or (H, W) grey bytes."""
+class BitDepth:
+    """How many of 16 bits one camera uses: 10- and 12-bit cameras leave the top empty, and do not say so."""
+
+    def __init__(self) -> None:
+        self._bits = _SENSOR_BITS[0]
+
+    def to_bytes(self, samples: Array) -> Bytes:
+        """Keep the eight highest bits that the camera uses. A darker frame stays darker."""
+        if samples.dtype == np.uint8:
+            return samples
+        used = next(bits for bits in _SENSOR_BITS if _fit_in(samples, bits))
+        if not self._bits - 4 < used < self._bits:  # 16 grey levels or fewer would be left: another camera
+            self._bits = used
+        return np.minimum(samples >> self._bits - 8, 255).astype(np.uint8)
+
+
+def _fit_in(samples: Array, bits: int) -> bool:
+    """Tell whether only hot pixels need more bits. Those are few, and unlike a highlight fill no patch."""
+    over = (samples > 2**bits - 1).view(np.uint8)
+    return np.count_nonzero(over) <= _HOT_SHARE * over.size and not cv2.erode(over, None).any()
+
+
+def decode_image(message: RawImage | CompressedImage, bits: BitDepth | None = None) -> Bytes:
+    """Return a picture as (H, W, 3) BGR or (H, W) grey bytes. The frames of one stream share their `bits`."""
     samples, layout = _unpack_file(message) if isinstance(message, CompressedImage) else _unpack_raw(message)
     if samples.dtype.kind == "f":
         raise BadInput("This image holds floats, as depth does. Give the camera's colour or grey image.")
-    samples = to_bytes(samples)
+    samples = (bits or BitDepth()).to_bytes(samples)
     if layout.to_bgr is None:
         return samples
     return cv2.cvtColor(samples, layout.to_bgr)
@@ -103,13 +127,6 @@ def decode_depth(message: RawImage | CompressedImage, scale: float = 0.0) -> Arr
     if depth.ndim != 2 or depth.dtype == np.uint8:
         raise BadInput(f"Depth is encoded as one of {', '.join(_DEPTH_ENCODINGS)}, not as {name!r}.")
     return depth * np.float32(scale) if scale else depth
-
-
-def to_bytes(samples: Array) -> Bytes:
-    """Keep the eight highest bits in use: 10- and 12-bit cameras leave the top of 16 empty."""
-    if samples.dtype == np.uint8:
-        return samples
-    return (samples >> max(int(samples.max()).bit_length() - 8, 0)).astype(np.uint8)
 
 
 def _unpack_raw(message: RawImage) -> tuple[Array, _Layout]:
@@ -157,7 +174,8 @@ def _unpack_file(message: CompressedImage) -> tuple[Array, _Layout]:
         raise BadInput(f"This image is depth ({message.format!r}). Give the camera's colour or grey image.")
     samples = _read_file(bytes(message.data), message.format)
     channels = 1 if samples.ndim == 2 else samples.shape[2]
-    stored = rest.split()[2:3] or [original if channels == 1 else ""]  # Bayer mosaics are stored as they are
+    unconverted = channels == 1 or "tiff" in rest  # the publisher stores Bayer mosaics and TIFF as they are
+    stored = rest.split()[2:3] or [original if unconverted else ""]
     layout = _LAYOUTS.get(stored[0])
     if layout is None or layout.channels != channels or layout.chroma_step:
         layout = _LAYOUTS[f"8UC{channels}"]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,7 +15,7 @@ from PIL import Image, ImageFile, ImageOps, UnidentifiedImageError
 
 from objrec_ros.arrays import Array, Bytes
 from objrec_ros.errors import BadInput
-from objrec_ros.frames.encodings import to_bytes
+from objrec_ros.frames.encodings import BitDepth
 from objrec_ros.limits import check_image_size
 
 # HEIC cannot be read. It is listed so that a folder of them is refused by name, not passed over.
@@ -22,6 +23,11 @@ PICTURE_SUFFIXES = {".bmp", ".heic", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".
 VIDEO_SUFFIXES = {".avi", ".m4v", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".webm"}
 _FORMATS = ("BMP", "JPEG", "PNG", "PPM", "TIFF", "WEBP")  # of Pillow's; some others run outside programs
 _USUAL_RATE = 30.0  # frames a second, for a video that does not say
+_LOSSY_SUFFIXES = {".jpeg", ".jpg", ".webp"}
+_ORIENTATION = 0x0112  # the EXIF tag. Its values from 5 on swap rows and columns;
+_FLIPS = {2: (1,), 3: (0, 1), 4: (0,), 6: (1,), 7: (0, 1), 8: (0,)}  # these axes are then reversed
+
+_log = logging.getLogger("objrec_ros")
 
 
 class Picture(NamedTuple):
@@ -35,8 +41,9 @@ def read_picture(path: Path) -> Picture:
     if samples.dtype.kind == "f":
         raise BadInput(f"{path} holds floats, as a depth image does. Save a picture with 8 or 16 bits.")
     if samples.ndim == 2 or samples.shape[2] == 3:
-        return Picture(to_bytes(samples), None)
-    image, opacity = to_bytes(samples[..., :3].copy()), samples[..., 3] / np.iinfo(samples.dtype).max
+        return Picture(BitDepth().to_bytes(samples), None)
+    image = BitDepth().to_bytes(samples[..., :3].copy())
+    opacity = samples[..., 3] / np.iinfo(samples.dtype).max
     if (opaque := opacity >= 0.5).all():
         return Picture(image, None)
     # What lies under transparent pixels is arbitrary, and often black. An outline needs contrast.
@@ -45,21 +52,59 @@ def read_picture(path: Path) -> Picture:
     return Picture(cv2.blendLinear(image, backdrop, weight, 1 - weight), opaque.astype(np.uint8) * 255)
 
 
-def read_mask(path: Path) -> Bytes:
-    """Return 255 on the object: the opaque part of a cut-out, or else what is not black."""
-    samples = read_samples(path)
-    if samples.shape[2:] == (4,) and np.ptp(samples[..., 3]):
-        samples = samples[..., 3]
+def read_mask(path: Path, picture: Path | None = None) -> Bytes:
+    """Return 255 on the object: the opaque part of a cut-out, or else what is not black.
+
+    Given the `picture` that it is for, a mask that was drawn on its stored pixels is turned upright with it.
+    """
+    samples = _upright_with(picture, path)
+    if samples.shape[2:] == (4,):
+        opaque = samples[..., 3] > samples[..., 3].max() / 2
+        if opaque.any() and not opaque.all():
+            return opaque.astype(np.uint8) * 255
     level = samples[..., :3].max(axis=2) if samples.ndim == 3 else samples
-    return (level > level.max() / 2).astype(np.uint8) * 255  # half way, for JPEG's ripples and soft edges
+    darkest = level.max() if path.suffix.lower() in _LOSSY_SUFFIXES else _darkest_label(level)
+    return (level > darkest / 2).astype(np.uint8) * 255  # half way, for JPEG's ripples and soft edges
 
 
-def read_depth(path: Path) -> Array:
-    """Return the uint16 millimetres of a PNG, PGM or TIFF, or the float metres of a TIFF."""
-    depth = read_samples(path)
+def _darkest_label(level: Array) -> float:
+    """Return the lowest level that fills areas, as a label does and a soft edge does not, black aside."""
+    kernel, level = np.ones((3, 3), np.uint8), level.astype(np.float32)
+    black = level.min() if level.min() < level.max() / 8 else 0  # a backdrop may be painted nearly black
+    values, counts = np.unique(level, return_counts=True)
+    flat = np.sort(level[cv2.erode(level, kernel) == cv2.dilate(level, kernel)])
+    flat_counts = np.searchsorted(flat, values, "right") - np.searchsorted(flat, values, "left")
+    labels = values[(flat_counts > counts / 2) & (values > black)]
+    return float(black + labels.min(initial=level.max()))
+
+
+def read_depth(path: Path, picture: Path | None = None) -> Array:
+    """Return the uint16 millimetres of a PNG, PGM or TIFF, or the float metres of a TIFF.
+
+    `picture` is as for `read_mask`.
+    """
+    depth = _upright_with(picture, path)
     if depth.ndim != 2 or depth.dtype == np.uint8:
         raise BadInput(f"{path} is an ordinary picture. Depth is one channel: 16-bit mm, or float metres.")
     return depth
+
+
+def _upright_with(picture: Path | None, path: Path) -> Array:
+    """Return the samples of a picture's mask or depth. Many tools ignore the picture's EXIF rotation."""
+    samples = read_samples(path)
+    if picture is None:
+        return samples
+    with _opened(picture) as opened:
+        stored, orientation = opened.size[::-1], opened.getexif().get(_ORIENTATION)
+    if orientation not in range(2, 9) or samples.shape[:2] != stored:
+        return samples
+    if orientation >= 5 and stored[0] != stored[1]:
+        return np.ascontiguousarray(np.flip(samples.swapaxes(0, 1), _FLIPS.get(orientation, ())))
+    _log.warning(
+        f"{picture} is turned or mirrored by its EXIF tag, and {path} is taken to fit it as a viewer "
+        "shows it. If that was made for the stored pixels, turn it likewise."
+    )
+    return samples
 
 
 def read_samples(path: Path) -> Array:

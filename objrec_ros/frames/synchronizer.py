@@ -6,6 +6,7 @@ import math
 import threading
 import time
 from collections import deque
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 _HISTORY = 10  # depth images kept for an image that comes later than they do
@@ -26,6 +27,19 @@ class Pair(NamedTuple):
 def seconds(message: Any) -> float:
     """Return the stamp of anything with a header."""
     return message.header.stamp.sec + message.header.stamp.nanosec * 1e-9
+
+
+def paired(pair: Pair, depths: Sequence[Any]) -> Pair:
+    """Give an image the one of these depth messages, oldest first, that was taken with it, if any was."""
+    if not depths:
+        return pair
+    stamp = seconds(pair.image)
+    offsets = [seconds(depth) - stamp for depth in reversed(depths)]  # of equals, the newest wins
+    nearest = min(range(len(offsets)), key=lambda i: abs(offsets[i]))
+    # Sensors that are not triggered together are up to half a period apart.
+    period = offsets[0] - offsets[1] if len(offsets) > 1 else 0
+    together = abs(offsets[nearest]) <= min(max(period / 2, _APART[0]), _APART[1])
+    return pair._replace(depth=depths[-1 - nearest] if together else None, depth_offset=offsets[nearest])
 
 
 class Pairing:
@@ -82,7 +96,7 @@ class Pairing:
         with self._changed:
             while not self.closed:
                 now = time.monotonic()
-                pairs = [self._paired(pair) for pair in self._images if pair.number > after]
+                pairs = [paired(pair, self._depths) for pair in self._images if pair.number > after]
                 if whole := [pair for pair in pairs if pair.depth is not None]:
                     return whole[-1]
                 if pairs:
@@ -97,21 +111,10 @@ class Pairing:
         return None
 
     def _on_arrival(self) -> None:
-        self._in_step = self._in_step or any(self._paired(pair).depth is not None for pair in self._images)
+        self._in_step = self._in_step or any(
+            paired(pair, self._depths).depth is not None for pair in self._images
+        )
         self._changed.notify_all()
 
     def _keep_depths(self, depths: list[Any]) -> None:
         self._depths = deque(depths, _HISTORY)
-
-    def _paired(self, pair: Pair) -> Pair:
-        if not self._depths:
-            return pair
-        stamp = seconds(pair.image)
-        offsets = [seconds(depth) - stamp for depth in reversed(self._depths)]  # of equals, the newest wins
-        nearest = min(range(len(offsets)), key=lambda i: abs(offsets[i]))
-        # Sensors that are not triggered together are up to half a period apart.
-        period = offsets[0] - offsets[1] if len(offsets) > 1 else 0
-        together = abs(offsets[nearest]) <= min(max(period / 2, _APART[0]), _APART[1])
-        return pair._replace(
-            depth=self._depths[-1 - nearest] if together else None, depth_offset=offsets[nearest]
-        )

@@ -23,9 +23,10 @@ def to_metres(depth: Array, shape: tuple[int, ...]) -> Floats:
             "Give one channel of depth that is registered to the image."
         )
     if depth.dtype.kind == "u" and depth.dtype.itemsize == 2:
-        metres = depth * np.float32(0.001)
+        metres = np.multiply(depth, 0.001, dtype=np.float32)
     elif depth.dtype.kind == "f":
-        metres = depth.astype(np.float32)
+        with np.errstate(over="ignore"):  # what becomes infinite counts as missing
+            metres = depth.astype(np.float32)
     else:
         raise BadInput(f"Depth must be uint16 millimetres or float metres, not {depth.dtype}.")
     np.copyto(metres, np.nan, where=~((metres > 0) & (metres < np.inf)))
@@ -33,7 +34,7 @@ def to_metres(depth: Array, shape: tuple[int, ...]) -> Floats:
     if np.count_nonzero(sample > _FARTHEST) > np.count_nonzero(sample <= _FARTHEST):
         raise BadInput(
             f"Float depth is in metres, but most of this is about {np.nanmedian(sample):.0f}. "
-            "If those are millimetres, scale them by 0.001."
+            "If those are millimetres, scale them by 0.001: the node's parameter is depth_scale."
         )
     return metres
 
