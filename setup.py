@@ -31,7 +31,8 @@ setup(
         "tqdm>=4.57",
     ],
     extras_require={
-        "test": ["hypothesis", "pytest", "scikit-image"],
+        "mesh": ["pycollada>=0.7", "trimesh>=4.6"],
+        "test": ["hypothesis", "pycollada", "pytest", "scikit-image", "trimesh"],
         "bench": ["matplotlib", "scikit-image"],
         "lint": ["import-linter>=2.18", "mypy", "ruff"],
     },

@@ -10,8 +10,9 @@ if TYPE_CHECKING:
     from objrec_ros.detection import Detection
     from objrec_ros.geometry.camera import Camera
     from objrec_ros.library.library import KnownObject
-    from objrec_ros.recognizer import LearnReport, Recognizer
+    from objrec_ros.recognizer import LearnReport, MeshReport, Recognizer
     from objrec_ros.sequence import SequenceLearner
+    from objrec_ros.shape.mesh_files import MeshFile
     from objrec_ros.tracker import Tracker
 
 __version__ = "0.1.0"
@@ -22,6 +23,8 @@ __all__ = [
     "KnownObject",
     "LearnReport",
     "LibraryError",
+    "MeshFile",
+    "MeshReport",
     "NothingToLearn",
     "ObjrecError",
     "Recognizer",
@@ -39,6 +42,8 @@ _HOMES = {
     "Detection": "detection",
     "KnownObject": "library.library",
     "LearnReport": "recognizer",
+    "MeshFile": "shape.mesh_files",
+    "MeshReport": "recognizer",
     "Recognizer": "recognizer",
     "SequenceLearner": "sequence",
     "Tracker": "tracker",

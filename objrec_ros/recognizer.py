@@ -21,13 +21,16 @@ from objrec_ros.geometry.depth import to_metres
 from objrec_ros.learning.advice import advise
 from objrec_ros.learning.arguments import Roi, checked_transform, checked_width, make_example
 from objrec_ros.library.library import KnownObject, Library
+from objrec_ros.library.mesh_lesson import render_examples, teach_mesh
 from objrec_ros.library.warmup import warm_up
 from objrec_ros.limits import check_image, check_min_probability, check_name
 from objrec_ros.model.example import Example
 from objrec_ros.model.match import Hint, Match
+from objrec_ros.model.mesh import Mesh
 from objrec_ros.pose.estimate import Capture
 from objrec_ros.search.search import explain, search
 from objrec_ros.search.view_database import ViewDatabase
+from objrec_ros.shape.mesh_files import MeshFile, read_mesh
 from objrec_ros.workers import Workers
 
 _FLOORS = (-15.0, -5.0)  # log odds: weaker matches than the user wants still compete for their place
@@ -43,6 +46,16 @@ class LearnReport:
     advice: list[str]
     novel: bool  # whether it showed anything that the object's other examples do not
     certainty: float  # 0 to 1: how sure it is that the outline is the object's; 1 if the user gave it
+
+
+@dataclass(frozen=True, eq=False)
+class MeshReport:
+    """What came of teaching a mesh."""
+
+    example_ids: list[int]  # all that the object now has, its renderings first; none after a dry run
+    box_size: tuple[float, float, float]  # metres along the mesh's axes
+    has_colours: bool  # whether it is known by a scan's colours, or by its shape alone
+    advice: list[str]
 
 
 class Recognizer:
@@ -152,6 +165,49 @@ class Recognizer:
             lesson.novel,
             example.certainty,
         )
+
+    def learn_mesh(
+        self,
+        name: str,
+        mesh: str | os.PathLike[str] | MeshFile,
+        unit: str | None = None,
+        *,
+        replace: bool = False,
+        dry_run: bool = False,
+    ) -> MeshReport:
+        """Teach an object from its CAD model or scan, whose frame becomes the object's.
+
+        Args:
+            name: A known object gets this mesh in place of any other, and its pictures register to it.
+            mesh: An STL, PLY, OBJ, glTF or COLLADA file, or its contents.
+            unit: "m", "cm", "mm" or "in". By default the file's own, or metres if it has none.
+            replace: Drop the object's pictures too.
+            dry_run: Only read and check the file.
+        """
+        check_name(name)
+        triangles, advice = read_mesh(mesh, unit)
+        example_ids = []
+        if not dry_run:
+            warm_up()
+            renderings = render_examples(triangles, self.workers)
+            with self.library.changing():
+                draft = self.library.draft(name)
+                advice += teach_mesh(
+                    draft, triangles, renderings, self.library.store.next_example_id(), replace
+                )
+                draft.save()
+            example_ids = draft.example_ids
+        return MeshReport(
+            example_ids, tuple(triangles.box[1].tolist()), triangles.colours is not None, advice
+        )
+
+    def mesh(self, name: str) -> Mesh | None:
+        """Return the mesh that an object was taught from, in metres in its frame, or None."""
+        store = self.library.store
+        self.library.snapshot().known(name)
+        with store.reading():
+            packed, pose = store.mesh(name), store.annotations(name).mesh_pose
+        return None if packed is None or pose is None else Mesh.from_ply(packed).moved(pose)
 
     def recognize(
         self,

@@ -86,7 +86,9 @@ class Draft:
         if replace:
             self._views = []
             self.set_mesh(None)
-        assignment = place_example(example, self.views, self._workers)
+        # A rendering was chosen for what it adds to the others, so it founds a view.
+        rivals = self.views if example.colours == "camera" else []
+        assignment = place_example(example, rivals, self._workers)
         _assign(self._views, assignment)
         matches = (
             match_example(example, earlier, self._workers) if replace and earlier else assignment.matches
@@ -99,6 +101,12 @@ class Draft:
             advice = [*advice, f"{self.name!r} is ignored, so it is never reported. Edit it to change that."]
         founds = bool(earlier) and assignment.joined is None and not replace
         return Lesson(assignment.novel, founds and all(match.log_odds < 0 for match in matches), advice)
+
+    def add_rendering(self, example: Example) -> None:
+        """Learn a rendering of the mesh. Its pose and depth are exact, so it needs no registration."""
+        self._place(example)
+        self._unsaved[example.id] = example
+        self.surfaces = {**self.surfaces, example.id: make_surface(example)}
 
     def keep(self, example_ids: Iterable[int]) -> None:
         """Drop all but these examples. The frame stays where it is."""
