@@ -86,9 +86,7 @@ class Draft:
         if replace:
             self._views = []
             self.set_mesh(None)
-        # A rendering was chosen for what it adds to the others, so it founds a view.
-        rivals = self.views if example.colours == "camera" else []
-        assignment = place_example(example, rivals, self._workers)
+        assignment = self._assignment(example, self.views)
         _assign(self._views, assignment)
         matches = (
             match_example(example, earlier, self._workers) if replace and earlier else assignment.matches
@@ -104,7 +102,7 @@ class Draft:
 
     def add_rendering(self, example: Example) -> None:
         """Learn a rendering of the mesh. Its pose and depth are exact, so it needs no registration."""
-        self._place(example)
+        _assign(self._views, self._assignment(example, []))
         self._unsaved[example.id] = example
         self.surfaces = {**self.surfaces, example.id: make_surface(example)}
 
@@ -205,6 +203,10 @@ class Draft:
         )
         self._store.save(update, self._stored_name, importing)
 
+    def _assignment(self, example: Example, views: Sequence[View]) -> Assignment:
+        """A rendering was chosen for what it adds to the others, so it always founds a view."""
+        return place_example(example, views if example.colours == "camera" else [], self._workers)
+
     def _relearn(self, surfaces: Surfaces) -> None:
         self.surfaces = with_reliefs(surfaces, self.example, self._workers)
         self._views = [*self._clustered(list(surfaces))]
@@ -214,7 +216,7 @@ class Draft:
         views: list[View] = []
         for example_id in progress(example_ids, "Relearning", "example"):
             try:
-                _assign(views, place_example(self.example(example_id), views, self._workers))
+                _assign(views, self._assignment(self.example(example_id), views))
             except NothingToLearn as error:  # another release accepted it, and a later one may
                 _log.warning("Example %d of %r is kept but not used. %s", example_id, self.name, error)
         return views
