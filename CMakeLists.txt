@@ -19,6 +19,7 @@ install(DIRECTORY ${PROJECT_NAME}/ DESTINATION ${PYTHON_INSTALL_DIR}/${PROJECT_N
   PATTERN __pycache__ EXCLUDE)
 install(PROGRAMS scripts/entry/objrec scripts/entry/objrec_node examples/teach_and_locate.py
   DESTINATION lib/${PROJECT_NAME})
+install(PROGRAMS scripts/entry/objrec_console DESTINATION lib/${PROJECT_NAME})
 install(PROGRAMS scripts/entry/objrec DESTINATION bin)
 install(DIRECTORY config launch DESTINATION share/${PROJECT_NAME})
 

@@ -15,7 +15,7 @@ setup(
     long_description_content_type="text/markdown",
     license="BSD-3-Clause",
     python_requires=">=3.10",
-    packages=find_packages(include=["objrec_ros*"], exclude=["objrec_ros.node*"]),
+    packages=find_packages(include=["objrec_ros*"], exclude=["objrec_ros.node*", "objrec_ros.console*"]),
     package_data={"": ["*.npz", "*.json", "py.typed"]},
     # Each floor is what Ubuntu 22.04 ships.
     install_requires=[

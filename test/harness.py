@@ -102,11 +102,16 @@ class Harness(ExitStack):
         namespace: str = "",
         arguments: Sequence[str] = (),
         env: Mapping[str, str] = {},
+        executable: str = "objrec_node",
         **parameters: Any,
     ) -> Remote:
-        """Start objrec_node with a ROS_HOME, and so a default library, of its own."""
+        """Start a node with a ROS_HOME, and so a default library, of its own."""
         home = Path(tempfile.mkdtemp(dir=self.folder))
-        command = [f"{get_package_prefix('objrec_ros')}/lib/objrec_ros/objrec_node", "--ros-args", *arguments]
+        command = [
+            f"{get_package_prefix('objrec_ros')}/lib/objrec_ros/{executable}",
+            "--ros-args",
+            *arguments,
+        ]
         command += ["-r", f"__ns:={namespace}"] if namespace else []
         for name, value in parameters.items():
             command += ["-p", f"{name}:={json.dumps(value, default=str)}"]

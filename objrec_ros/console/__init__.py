@@ -1,0 +1,1 @@
+"""A second node, which serves one web page. It knows the first by its public topics and services alone."""
