@@ -57,6 +57,12 @@ class MeshReport:
     has_colours: bool  # whether it is known by a scan's colours, or by its shape alone
     advice: list[str]
 
+    @property
+    def summary(self) -> str:
+        """Its size and what it is known by, for the user to check."""
+        size = " x ".join(f"{1000 * side:.4g}" for side in self.box_size)
+        return f"{size} mm, known by its shape{' and colours' if self.has_colours else ''}"
+
 
 class Recognizer:
     """A library of objects, and the search for them. Any thread may call any method.
@@ -172,6 +178,7 @@ class Recognizer:
         mesh: str | os.PathLike[str] | MeshFile,
         unit: str | None = None,
         *,
+        ignore: bool = False,
         replace: bool = False,
         dry_run: bool = False,
     ) -> MeshReport:
@@ -181,6 +188,7 @@ class Recognizer:
             name: A known object gets this mesh in place of any other, and its pictures register to it.
             mesh: An STL, PLY, OBJ, glTF or COLLADA file, or its contents.
             unit: "m", "cm", "mm" or "in". By default the file's own, or metres if it has none.
+            ignore: As in `learn`.
             replace: Drop the object's pictures too.
             dry_run: Only read and check the file.
         """
@@ -192,9 +200,9 @@ class Recognizer:
             renderings = render_examples(triangles, self.workers)
             with self.library.changing():
                 draft = self.library.draft(name)
-                advice += teach_mesh(
-                    draft, triangles, renderings, self.library.store.next_example_id(), replace
-                )
+                draft.ignore_if(ignore)
+                first_id = self.library.store.next_example_id()
+                advice += teach_mesh(draft, triangles, renderings, first_id, replace)
                 draft.save()
             example_ids = draft.example_ids
         return MeshReport(

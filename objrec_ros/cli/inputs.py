@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 import unicodedata
 from argparse import Namespace
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -19,6 +19,7 @@ from objrec_ros.geometry.camera import Camera
 from objrec_ros.geometry.transforms import rigid
 from objrec_ros.library.database import default_path
 from objrec_ros.recognizer import Recognizer
+from objrec_ros.shape.mesh_files import MESH_SUFFIXES
 
 _LITTER = ("__MACOSX", "@eaDir")  # thumbnails and resource forks, under pictures' names
 
@@ -41,14 +42,19 @@ def is_video(path: Path) -> bool:
     return path.suffix.lower() in VIDEO_SUFFIXES
 
 
-def media_in(paths: Sequence[Path]) -> list[Path]:
-    """Return the named files, and the pictures and videos at any depth in the named folders."""
+def is_mesh(path: Path) -> bool:
+    return path.suffix.lower() in MESH_SUFFIXES
+
+
+def media_in(paths: Sequence[Path], *, meshes: bool = False) -> list[Path]:
+    """Return the named files, and the pictures and videos, or `meshes`, at any depth in the named folders."""
+    suffixes = set(MESH_SUFFIXES) if meshes else PICTURE_SUFFIXES | VIDEO_SUFFIXES
     found = []
     for path in paths:
         path.stat()  # a missing one fails here, before any work is done
-        inside = _media_under(path) if path.is_dir() else [path]
+        inside = _media_under(path, suffixes) if path.is_dir() else [path]
         if not inside:
-            raise BadInput(f"{path} holds no pictures or videos.")
+            raise BadInput(f"{path} holds no {'meshes' if meshes else 'pictures or videos'}.")
         found += inside
     return found
 
@@ -111,7 +117,7 @@ class Outputs:
         return path
 
 
-def _media_under(folder: Path, above: frozenset[Path] = frozenset()) -> list[Path]:
+def _media_under(folder: Path, suffixes: Collection[str], above: frozenset[Path] = frozenset()) -> list[Path]:
     if folder.resolve() in above:  # a link back up
         return []
     found = []
@@ -119,7 +125,7 @@ def _media_under(folder: Path, above: frozenset[Path] = frozenset()) -> list[Pat
         if path.name.startswith(".") or path.name in _LITTER:
             continue
         if path.is_dir():
-            found += _media_under(path, above | {folder.resolve()})
-        elif path.suffix.lower() in PICTURE_SUFFIXES | VIDEO_SUFFIXES:
+            found += _media_under(path, suffixes, above | {folder.resolve()})
+        elif path.suffix.lower() in suffixes:
             found.append(path)
     return found

@@ -24,7 +24,7 @@ def make_parser() -> ArgumentParser:
         _library_options(sub)
         return sub
 
-    _learn_options(command("learn", "teaching.learn", "teach objects from pictures, folders or a video"))
+    _learn_options(command("learn", "teaching.learn", "teach objects from pictures, a video or a mesh"))
     _recognize_options(
         command("recognize", "searching.recognize", "find taught objects in pictures, videos or a webcam")
     )
@@ -96,6 +96,7 @@ def _learn_options(parser: ArgumentParser) -> None:
     add("--mask", type=Path, metavar="FILE", help="white on the object; default: the picture's alpha")
     add("--pose", type=float, nargs=7, metavar=_POSE, help="the object's frame in the camera's optical frame")
     _camera_options(parser)
+    add("--unit", metavar="m|cm|mm|in", help="of a mesh; with it, a folder stands for its meshes")
     add("--duration", type=_positive(float), metavar="SECONDS", help="use only the start of a video")
     add("--ignore", action="store_true", help="know it so that it is taken for no other, and never report it")
     add("--replace", action="store_true", help="drop each object's earlier examples, but keep its frame")

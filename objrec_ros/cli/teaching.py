@@ -22,7 +22,9 @@ _FRAMES_OF_A_VIDEO = 60  # for `adapt`: its neighbouring frames show the same
 
 
 def learn(args: Namespace, failures: Failures) -> None:
-    lessons = [(name, file) for path in args.paths for name, file in _named(path, args.name)]
+    lessons = [(name, file) for path in args.paths for name, file in _named(path, args)]
+    lessons.sort(key=lambda lesson: not inputs.is_mesh(lesson[1]))  # pictures register to their object's mesh
+    _check_meshes(args, lessons)
     files = [file for _, file in lessons]
     inputs.require_one_picture(args, files, "mask", "depth", "pose")
     if (args.replace or args.dry_run) and any(map(inputs.is_video, files)):
@@ -36,9 +38,12 @@ def learn(args: Namespace, failures: Failures) -> None:
     with Recognizer() if leave_no_file else inputs.open_library(args, create=True) as recognizer:
         for name, file in progress(lessons, "Learning", "file"):
             with failures.noted(file):
-                (teacher.from_video if inputs.is_video(file) else teacher.from_picture)(
-                    recognizer, name, file
-                )
+                if inputs.is_mesh(file):
+                    teacher.from_mesh(recognizer, name, file)
+                elif inputs.is_video(file):
+                    teacher.from_video(recognizer, name, file)
+                else:
+                    teacher.from_picture(recognizer, name, file)
 
 
 def adapt(args: Namespace, _: Failures) -> None:
@@ -77,6 +82,15 @@ class _Teacher:
         if self._outputs:
             write_picture(self._outputs.path_for(file, ".jpg"), draw_taught(image, report.outline, name))
 
+    def from_mesh(self, recognizer: Recognizer, name: str, file: Path) -> None:
+        args = self._args
+        report = recognizer.learn_mesh(
+            name, file, args.unit, ignore=args.ignore, replace=args.replace, dry_run=args.dry_run
+        )
+        self._taught.add(name)
+        say(f"{name}: {'would learn' if args.dry_run else 'learned'} {file}: {report.summary}")
+        self._advise(file, report.advice)
+
     def from_video(self, recognizer: Recognizer, name: str, file: Path) -> None:
         args, video = self._args, Video(file)
         learner = SequenceLearner(recognizer, name, args.roi or "auto", args.width, point=args.point)
@@ -103,9 +117,22 @@ class _Teacher:
             self._advised.add(text)
 
 
-def _named(path: Path, name: str | None) -> Iterator[tuple[str, Path]]:
+def _check_meshes(args: Namespace, lessons: list[tuple[str, Path]]) -> None:
+    names = [name for name, file in lessons if inputs.is_mesh(file)]
+    if args.unit and not names:
+        raise BadInput("--unit is for meshes. Give a picture its size with --width, in metres.")
+    if len(set(names)) < len(names):
+        twice = max(names, key=names.count)
+        raise BadInput(f"An object has one mesh, and {twice!r} is given several. Name each by itself.")
+    for option in ("width", "roi", "point", "mask", "pose", "depth", "draw"):
+        if len(names) == len(lessons) and getattr(args, option) is not None:
+            raise BadInput(f"--{option} is for pictures. A mesh has its own size, outline and frame.")
+
+
+def _named(path: Path, args: Namespace) -> Iterator[tuple[str, Path]]:
     """Yield (object, file) for each file that `path` stands for."""
-    for file in inputs.media_in([path]):
+    name = args.name
+    for file in inputs.media_in([path], meshes=args.unit is not None):
         *folders, _ = file.relative_to(path).parts or [file.name]
         yield inputs.name_from(folders[0] if folders else file.stem) if name is None else name, file
 

@@ -76,12 +76,7 @@ class Draft:
             raise BadInput(
                 f"{self.name!r} has {MAX_EXAMPLES} examples, the limit. Forget some, or replace them."
             )
-        if ignore and self.surfaces and not self.annotations.ignored:
-            raise BadInput(
-                f"{self.name!r} is an object that is reported. Give the thing to ignore another name, "
-                f"or edit {self.name!r} to ignore all of it."
-            )
-        self.set_ignored(ignore or self.annotations.ignored)
+        self.ignore_if(ignore)
         earlier = self.views
         if replace:
             self._views = []
@@ -164,6 +159,15 @@ class Draft:
 
     def remove_frame(self, frame: str) -> None:
         self.annotations = self.annotations.without_frame(frame)
+
+    def ignore_if(self, ignore: bool) -> None:
+        """Apply a lesson's `ignore`, which must not silence an object that is reported."""
+        if ignore and self.surfaces and not self.annotations.ignored:
+            raise BadInput(
+                f"{self.name!r} is an object that is reported. Give the thing to ignore another name, "
+                f"or edit {self.name!r} to ignore all of it."
+            )
+        self.set_ignored(ignore or self.annotations.ignored)
 
     def set_ignored(self, ignored: bool) -> None:
         self.annotations = dataclasses.replace(self.annotations, ignored=ignored)

@@ -9,7 +9,7 @@ from functools import cached_property
 import cv2
 import numpy as np
 
-from objrec_ros.arrays import Bytes, Floats, Ints
+from objrec_ros.arrays import Array, Bytes, Floats, Ints
 from objrec_ros.errors import BadInput
 from objrec_ros.geometry.transforms import apply
 
@@ -104,8 +104,8 @@ class Mesh:
         ends = header.end() + np.cumsum(sizes)
         if ends[-1] != len(data) or not sizes[:2].all():
             raise altered
-        vertices = np.frombuffer(data[header.end() : ends[0]], _VERTEX)
-        faces = np.frombuffer(data[ends[0] : ends[1]], _FACE)["vertices"].copy()
+        vertices: Array = np.frombuffer(data[header.end() : ends[0]], _VERTEX)
+        faces: Array = np.frombuffer(data[ends[0] : ends[1]], _FACE)["vertices"].copy()
         if not (0 <= faces.min() <= faces.max() < len(vertices) and np.isfinite(vertices["point"]).all()):
             raise altered
         points, colours = vertices["point"].copy(), vertices["rgb"][:, ::-1].copy()

@@ -22,14 +22,15 @@ from objrec_ros.frames.decoding import CameraFrame
 from objrec_ros.msg import DetectionArray
 from objrec_ros.node import standard_messages
 from objrec_ros.node.health import Health
+from objrec_ros.node.marker_shapes import MarkerShapes
 from objrec_ros.node.subscription import LATCHED
 
 
 class Outputs:
     """All are reliable and keep only their last messages, so a stalled subscriber holds nothing up."""
 
-    def __init__(self, node: Node, health: Health) -> None:
-        self._health = health
+    def __init__(self, node: Node, health: Health, shapes: MarkerShapes) -> None:
+        self._health, self._shapes = health, shapes
         self._detections = node.create_publisher(DetectionArray, "~/detections", 10)
         self._tf = node.create_publisher(TFMessage, "/tf", 100)
         self._detections_2d = node.create_publisher(Detection2DArray, "~/detections_2d", 10)
@@ -50,7 +51,7 @@ class Outputs:
         if self._detections_3d.get_subscription_count():
             self._detections_3d.publish(standard_messages.detections_3d(array))
         if self._markers.get_subscription_count():
-            self._markers.publish(standard_messages.markers(array))
+            self._markers.publish(standard_messages.markers(array, self._shapes.triangles))
         if self._debug_image.get_subscription_count() and (self._painting is None or self._painting.done()):
             draw = partial(draw_detections, frame.image, in_camera, frame.camera)
             self._painting = self._painter.submit(self._paint, self._debug_image, draw, frame.header)

@@ -19,6 +19,7 @@ from objrec_ros.library.warmup import warm_up
 from objrec_ros.node.background import Background
 from objrec_ros.node.feed import Feed
 from objrec_ros.node.health import Health, explain
+from objrec_ros.node.marker_shapes import MarkerShapes
 from objrec_ros.node.outputs import Outputs
 from objrec_ros.node.parameters import declare_settings
 from objrec_ros.node.parts import Parts
@@ -47,7 +48,7 @@ def _start(node: Node, cleanup: ExitStack) -> tuple[Background, Callable[[], Non
     cleanup.enter_context(recognizer)
     feed = Feed(node, settings)
     health = Health(node, feed.images.base)
-    outputs = Outputs(node, health)
+    outputs = Outputs(node, health, MarkerShapes(recognizer))
     cleanup.callback(outputs.close)
     warm_up()  # after the topics are announced: DDS may take a second to match them
     gc.freeze()  # a full collection would walk all of Numba's objects, with every thread stopped

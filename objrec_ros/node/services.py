@@ -24,7 +24,8 @@ from objrec_ros.node.captures import is_given, is_supplied
 from objrec_ros.node.parts import Parts
 from objrec_ros.node.pictures import Pictures, Preview
 from objrec_ros.node.tf_lookup import same_frame
-from objrec_ros.srv import Adapt, Edit, Forget, GetPicture, Learn, ListObjects, Recognize
+from objrec_ros.shape.mesh_files import MeshFile
+from objrec_ros.srv import Adapt, Edit, Forget, GetPicture, Learn, LearnMesh, ListObjects, Recognize
 
 _ADAPT_PERIOD = 0.5  # seconds between the live frames that ~/adapt keeps
 _TF_START = 1.0  # seconds that a new listener needs to find the publishers and hear them
@@ -35,6 +36,7 @@ class Services:
         self._parts, self._recognizer = parts, parts.recognizer
         self._pictures = Pictures(parts.recognizer)
         background.serve(Learn, "~/learn", self._learn)
+        background.serve(LearnMesh, "~/learn_mesh", self._learn_mesh)
         background.serve(Recognize, "~/recognize", self._recognize)
         background.serve(Forget, "~/forget", self._forget)
         background.serve(Edit, "~/edit", self._edit)
@@ -82,6 +84,20 @@ class Services:
             camera=frame.camera,
             pose=self._parts.transforms.in_camera(request.pose, frame.header),
         )
+
+    def _learn_mesh(self, request: LearnMesh.Request, reply: LearnMesh.Response) -> None:
+        name, companions = request.name, {file.name: bytes(file.data) for file in request.companions}
+        report = self._recognizer.learn_mesh(
+            name,
+            MeshFile(request.mesh.name, bytes(request.mesh.data), companions),
+            request.unit or None,
+            ignore=request.ignore,
+            replace=request.replace,
+            dry_run=request.dry_run,
+        )
+        done = "Dry run: nothing was stored of" if request.dry_run else "Learned"
+        reply.message = " ".join([f"{done} {name!r}: {report.summary}.", *report.advice])
+        reply.object = messages.known_object(name, self._recognizer.objects.get(name))
 
     def _recognize(self, request: Recognize.Request, reply: Recognize.Response) -> None:
         parts = self._parts

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 import numpy as np
 from builtin_interfaces.msg import Duration
-from geometry_msgs.msg import Pose, Transform, TransformStamped, Vector3
+from geometry_msgs.msg import Point, Pose, Transform, TransformStamped, Vector3
 from std_msgs.msg import ColorRGBA
 from tf2_msgs.msg import TFMessage
 from vision_msgs import msg as vision
@@ -55,8 +57,8 @@ def detections_3d(array: DetectionArray) -> vision.Detection3DArray:
     return result
 
 
-def markers(array: DetectionArray) -> MarkerArray:
-    """A box and a label for each object with a position; a ball where its orientation is unknown."""
+def markers(array: DetectionArray, triangles_of: Callable[[str], list[Point]]) -> MarkerArray:
+    """A mesh or box, and a label, for each object with a position; a ball if its orientation is unknown."""
     result = [Marker(header=array.header, action=Marker.DELETEALL)]
     for detection in array.detections:
         if not detection.has_position:
@@ -68,7 +70,10 @@ def markers(array: DetectionArray) -> MarkerArray:
         body.scale, body.color = xyz(Vector3, size), ColorRGBA(r=red, g=green, b=blue, a=0.5)
         if not detection.has_orientation:
             body.type, body.scale = Marker.SPHERE, xyz(Vector3, [size.max()] * 3)
-        label = Marker(ns="labels", type=Marker.TEXT_VIEW_FACING, pose=body.pose, **shared)
+        elif corners := triangles_of(detection.name):
+            body.type, body.points = Marker.TRIANGLE_LIST, corners
+            body.pose, body.scale = detection.pose.pose, xyz(Vector3, [1.0] * 3)
+        label = Marker(ns="labels", type=Marker.TEXT_VIEW_FACING, pose=_box_pose(detection), **shared)
         label.text = f"{detection.name} {percent(detection.probability)}"
         label.scale.z, label.color = _LETTERS, ColorRGBA(r=1.0, g=1.0, b=1.0, a=1.0)
         result += [body, label]

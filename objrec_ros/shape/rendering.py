@@ -109,7 +109,7 @@ def pose_from(direction: Floats, mesh: Mesh) -> Floats:
 def camera_for(span: int, margin: int = 0) -> Camera:
     """Return the camera in which the sphere round a mesh, at `pose_from`, is `span` pixels across."""
     side, focal = span + 2 * margin, span / 2 * math.sqrt(DISTANCE**2 - 1)
-    return Camera([[focal, 0, (side - 1) / 2], [0, focal, (side - 1) / 2], [0, 0, 1]], (side, side))
+    return Camera(np.array([[focal, 0, (side - 1) / 2], [0, focal, (side - 1) / 2], [0, 0, 1]]), (side, side))
 
 
 def openness(depth: Floats, reach: float, height: float) -> Floats:
