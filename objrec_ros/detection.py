@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 
+import cv2
 import numpy as np
 from scipy.special import expit
 
-from objrec_ros.arrays import Floats
+from objrec_ros.arrays import Array, Floats
 from objrec_ros.geometry.homography import local_scale, transform
 from objrec_ros.geometry.transforms import apply
 from objrec_ros.library.library import Snapshot
@@ -46,6 +48,13 @@ class Detection:
 
     id: int = 0  # a Tracker follows the instance with it; 0 from `recognize`
     child_frame_id: str = ""  # the node names its TF frame
+    image_size: tuple[int, int] = field(default=(0, 0), repr=False)  # width, height
+
+    @cached_property
+    def mask(self) -> Array:
+        """(H, W) bool, of the image's size: the pixels where the object is seen. Made when first read."""
+        blank = np.zeros(self.image_size[::-1], np.uint8)
+        return cv2.fillPoly(blank, [np.rint(self.outline).astype(np.int32)], 1).view(bool)
 
 
 @dataclass(frozen=True, eq=False)
@@ -122,4 +131,5 @@ def detection_in_image(match: Match) -> Detection:
         angle=math.atan2(xy - yx, xx + yy),  # of the nearest rotation; y points down
         scale=local_scale(homography, *middle),
         homography=homography,
+        image_size=match.image_size,
     )

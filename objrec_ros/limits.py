@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import unicodedata
+from collections.abc import Sequence
 
 import numpy as np
 
 from objrec_ros.arrays import Bytes
 from objrec_ros.errors import BadInput
+
+Box = tuple[int, int, int, int]  # x, y, width, height
 
 MAX_IMAGE_SIDE = 16_384  # pixels
 MAX_IMAGE_PIXELS = 64 * 2**20  # a 64-megapixel photograph fits
@@ -80,3 +83,24 @@ def check_name(name: object) -> str:
 def check_min_probability(min_probability: float) -> None:
     if not 0 <= min_probability <= 1:
         raise BadInput(f"min_probability lies between 0 and 1, not {min_probability}.")
+
+
+def check_box(box: object, size: Sequence[int], what: str) -> Box:
+    """Return the part of (x, y, width, height) that lies in an image of `size`. `what` is the user's word."""
+    malformed = BadInput(f"A {what} is (x, y, width, height) in pixels, not {box!r:.80}.")
+    try:
+        numbers = np.array(box, float)
+    except (TypeError, ValueError, OverflowError):
+        raise malformed from None
+    if numbers.shape != (4,) or not np.isfinite(numbers).all():
+        raise malformed
+    x, y, w, h = (round(number) for number in numbers.tolist())
+    if min(w, h) <= 0:
+        raise BadInput(f"The {what}'s width and height must be at least a pixel, not {w} and {h}.")
+    left, top, right, bottom = max(x, 0), max(y, 0), min(x + w, size[0]), min(y + h, size[1])
+    if left >= right or top >= bottom:
+        raise BadInput(
+            f"The {what} {x, y, w, h} lies outside the {size[0]}x{size[1]} image. "
+            "Give (x, y, width, height), counted from the top left."
+        )
+    return left, top, right - left, bottom - top

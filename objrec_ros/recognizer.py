@@ -23,7 +23,7 @@ from objrec_ros.learning.arguments import Roi, checked_transform, checked_width,
 from objrec_ros.library.library import KnownObject, Library
 from objrec_ros.library.mesh_lesson import render_examples, teach_mesh
 from objrec_ros.library.warmup import warm_up
-from objrec_ros.limits import check_image, check_min_probability, check_name
+from objrec_ros.limits import check_box, check_image, check_min_probability, check_name
 from objrec_ros.model.example import Example
 from objrec_ros.model.match import Hint, Match
 from objrec_ros.model.mesh import Mesh
@@ -224,6 +224,7 @@ class Recognizer:
         depth: Array | None = None,
         min_probability: float = 0.5,
         only: Collection[str] | None = None,
+        region: Sequence[float] | None = None,
     ) -> list[Detection]:
         """Find every instance of a taught object in `image`, most probable first.
 
@@ -233,11 +234,12 @@ class Recognizer:
             depth: (H, W) uint16 millimetres or float metres, registered to the image.
             min_probability: Report nothing less probable.
             only: Look for these objects alone.
+            region: (x, y, w, h) pixels. Look only there, which is quicker; all else counts as out of frame.
         """
         if only is not None:
             known = self.library.snapshot()
             only = {known.known(name).name for name in ([only] if isinstance(only, str) else only)}
-        observe = partial(self.observe, image, camera, depth, min_probability=min_probability)
+        observe = partial(self.observe, image, camera, depth, region=region, min_probability=min_probability)
         sightings = observe(sought=only)
         if only is not None and sightings:  # any other object may be a look-alike that fits better
             sightings = observe(hints=[sighting.match.as_hint() for sighting in sightings])
@@ -249,13 +251,14 @@ class Recognizer:
         camera: Camera | None = None,
         depth: Array | None = None,
         *,
+        region: Sequence[float] | None = None,
         sought: Collection[str] | None = None,
         hints: Sequence[Hint] = (),
         min_probability: float = 0.5,
     ) -> list[Sighting]:
         """Do what `recognize` does: align the `hints`, and look afresh for the `sought` objects."""
         check_min_probability(min_probability)
-        frame, known = self._frame(image), self.library.snapshot()
+        frame, known = self._frame(image, region), self.library.snapshot()
         if camera is not None and not isinstance(camera, Camera):
             raise BadInput(f"camera must be a Camera, not {type(camera).__name__}: use Camera(k, size).")
         depth = None if depth is None else to_metres(depth, image.shape)
@@ -347,10 +350,11 @@ class Recognizer:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
-    def _frame(self, image: Array) -> Frame:
+    def _frame(self, image: Array, region: Sequence[float] | None = None) -> Frame:
         picture = check_image(image)
+        box = None if region is None else check_box(region, picture.shape[1::-1], "region")
         warm_up()
-        return Frame(picture, self.workers, self.max_image_size)
+        return Frame(picture, self.workers, self.max_image_size, box)
 
 
 def _one_of(ids: Sequence[int], name: str, example_id: int) -> int:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from functools import partial
 
 from scipy.special import expit, logit
@@ -51,6 +51,7 @@ class Tracker:
         depth: Array | None = None,
         min_probability: float = 0.5,
         only: Collection[str] | None = None,
+        region: Sequence[float] | None = None,
     ) -> list[Detection]:
         """Return the instances seen in this frame, most probable first, each with its `id`.
 
@@ -68,7 +69,7 @@ class Tracker:
         self._stamp, self._source = stamp, (image.shape[:2], camera)
         self._tracks = [track for track in self._tracks if track.name in self._schedule.wanted]
 
-        observe = partial(self._recognizer.observe, image, camera, depth)
+        observe = partial(self._recognizer.observe, image, camera, depth, region=region)
         self._observe = partial(observe, min_probability=min_probability)
         due, self._noticed = due | self._noticed, set()
         floor = float(expit(logit(min_probability) - LEEWAY))

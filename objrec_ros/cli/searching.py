@@ -103,7 +103,7 @@ class _Searcher:
 
     def _report(self, title: str, place: dict[str, object], detections: list[Detection]) -> None:
         if self._args.json:
-            record = {**place, "detections": [dataclasses.asdict(detection) for detection in detections]}
+            record = {**place, "detections": [*map(_as_record, detections)]}
             say(json.dumps(record, default=lambda array: array.tolist()))
         elif detections:
             say(title)
@@ -136,3 +136,8 @@ def _require_objects(recognizer: Recognizer, names: list[str] | None) -> None:
     for name in names or ():
         if known.known(name).ignored:
             raise BadInput(f"{name!r} is ignored. `objrec edit --no-ignore` has it reported again.")
+
+
+def _as_record(detection: Detection) -> dict[str, object]:
+    """The fields that a detection prints, without what its mask is made from."""
+    return {each.name: getattr(detection, each.name) for each in dataclasses.fields(detection) if each.repr}

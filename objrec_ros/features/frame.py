@@ -13,7 +13,8 @@ from objrec_ros.features.edges import Edges, find_edges, lifted_pyramid
 from objrec_ros.features.groupings import graph_of
 from objrec_ros.features.keypoints import find_blobs, strongest
 from objrec_ros.features.scale_space import ScaleSpace, build_scale_space
-from objrec_ros.geometry.homography import resizing
+from objrec_ros.geometry.homography import affine, resizing
+from objrec_ros.limits import Box
 from objrec_ros.workers import Workers
 
 _VGA_BLOBS = 1200  # kept in a 640 × 480 image; the number follows the length of the sides
@@ -29,9 +30,13 @@ def to_grey(image: Bytes) -> Bytes:
 class Frame:
     """A uint8 BGR or grey image. Features are in the pixels of `picture`, which may be smaller."""
 
-    def __init__(self, image: Bytes, workers: Workers, max_size: int = 1280) -> None:
-        self.workers = workers
-        zoom = min(max_size / max(image.shape[:2]), 1)
+    def __init__(
+        self, image: Bytes, workers: Workers, max_size: int = 1280, region: Box | None = None
+    ) -> None:
+        self.workers, self.image_size = workers, (image.shape[1], image.shape[0])
+        zoom = min(max_size / max(self.image_size), 1)
+        left, top, width, height = region or (0, 0, *self.image_size)
+        image = image[top : top + height, left : left + width]
         height, width = (max(round(side * zoom), 2) for side in image.shape[:2])
         picture = image
         while picture.shape[0] >= 2 * height and picture.shape[1] >= 2 * width:
@@ -42,7 +47,7 @@ class Frame:
             picture = cv2.resize(picture, (width, height))
         # Kernels are compiled for writable, contiguous arrays alone.
         self.picture: Bytes = np.require(picture, requirements=["C", "W"])
-        self.to_image = resizing(self.picture.shape, image.shape)
+        self.to_image = affine(1.0, left, top) @ resizing(self.picture.shape, image.shape)
 
     @cached_property
     def space(self) -> ScaleSpace:

@@ -43,6 +43,7 @@ class Match:
     pairings: Pairings
     evidence: dict[str, float]  # discounted log likelihood ratio, by kind of feature
     runner_up: tuple[str, float] | None = None  # name and log odds of the best rival for this place
+    image_size: tuple[int, int] = (0, 0)  # width, height
 
     def as_hint(self) -> Hint:
         """To try it again in the same image."""

@@ -41,6 +41,7 @@ def to_match(verdict: Verdict, hypotheses: Hypotheses) -> Match:
             kind: row[FOR] + row[AGAINST] for kind, row in zip(KINDS, verdict.tally.tolist()) if row[ALL]
         },
         runner_up=None if rival is None else (rival.name, rival.log_odds),
+        image_size=hypotheses.frame.image_size,
     )
 
 
