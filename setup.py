@@ -31,8 +31,9 @@ setup(
         "tqdm>=4.57",
     ],
     extras_require={
+        "bags": ["rosbags>=0.11"],
         "mesh": ["pycollada>=0.7", "trimesh>=4.6"],
-        "test": ["hypothesis", "pycollada", "pytest", "scikit-image", "trimesh"],
+        "test": ["hypothesis", "pycollada", "pytest", "rosbags", "scikit-image", "trimesh"],
         "bench": ["matplotlib", "scikit-image"],
         "lint": ["import-linter>=2.18", "mypy", "ruff"],
     },

@@ -13,7 +13,6 @@ if TYPE_CHECKING:
     from objrec_ros.recognizer import LearnReport, MeshReport, Recognizer
     from objrec_ros.sequence import SequenceLearner
     from objrec_ros.shape.mesh_files import MeshFile
-    from objrec_ros.shape.object_model import ObjectModel
     from objrec_ros.tracker import Tracker
 
 __version__ = "0.1.0"
@@ -27,7 +26,6 @@ __all__ = [
     "MeshFile",
     "MeshReport",
     "NothingToLearn",
-    "ObjectModel",
     "ObjrecError",
     "Recognizer",
     "SequenceLearner",
@@ -46,7 +44,6 @@ _HOMES = {
     "LearnReport": "recognizer",
     "MeshFile": "shape.mesh_files",
     "MeshReport": "recognizer",
-    "ObjectModel": "shape.object_model",
     "Recognizer": "recognizer",
     "SequenceLearner": "sequence",
     "Tracker": "tracker",

@@ -12,3 +12,15 @@ settings.load_profile("repeatable")
 def private_ros_home(tmp_path, monkeypatch):
     """Keep every test, and every process that it starts, away from the user's own library."""
     monkeypatch.setenv("ROS_HOME", str(tmp_path / "ros_home"))
+
+
+@pytest.fixture
+def objrec(tmp_path, monkeypatch, capsys):
+    """The command, in a folder that has tea.png, soap.png and scene.png."""
+    import command  # late, since other tests need none of the command's imports
+    from objrec_ros.frames.files import write_picture
+
+    monkeypatch.chdir(tmp_path)
+    for name, image in {"tea": command.TEA, "soap": command.SOAP, "scene": command.SCENE}.items():
+        write_picture(tmp_path / f"{name}.png", image)
+    return command.Command(capsys)

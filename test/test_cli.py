@@ -1,9 +1,7 @@
 """The `objrec` command, on real files."""
 
-import json
 import os
 import re
-import shlex
 import shutil
 import subprocess
 import sys
@@ -16,47 +14,13 @@ import pytest
 
 import objrec_ros
 import scenes
+from command import POSE, SCENE, SOAP, TEA, assert_near, records
 from objrec_ros import Recognizer
-from objrec_ros.cli.main import main
 from objrec_ros.frames.files import VideoWriter, write_picture
+from objrec_ros.model.mesh import Mesh
 
-TEA, SOAP = scenes.textured(1), scenes.textured(2)
-POSE = scenes.pose((0.03, -0.02, 0.45), (15, 25, 10))
-SCENE = scenes.photograph(scenes.paste(scenes.clutter(0), TEA, scenes.projection(TEA, 0.2, POSE)))
-TRIANGLE = b"""ply
-format ascii 1.0
-element vertex 3
-property float x
-property float y
-property float z
-element face 1
-property list uchar int vertex_indices
-end_header
-0 0 0
-0.1 0 0
-0 0.1 0
-3 0 1 2
-"""
+TRIANGLE = Mesh(np.eye(3, dtype=np.float32), np.array([[0, 1, 2]], np.int32)).to_ply()
 FOV = 2 * np.degrees(np.arctan(320 / 500))
-
-
-@pytest.fixture
-def objrec(tmp_path, monkeypatch, capsys):
-    """Run a command line in a folder that has tea.png, soap.png and scene.png. Return its output."""
-    monkeypatch.chdir(tmp_path)
-    for name, image in {"tea": TEA, "soap": SOAP, "scene": SCENE}.items():
-        write_picture(Path(f"{name}.png"), image)
-
-    def run(line, status=0):
-        assert main(shlex.split(line)) == status
-        out, err = capsys.readouterr()
-        return err if status else out
-
-    return run
-
-
-def records(output):
-    return [json.loads(line) for line in output.splitlines()]
 
 
 def listed(objrec, options=""):
@@ -67,11 +31,6 @@ def pose_found(objrec, options=""):
     (record,) = records(objrec(f"recognize scene.png --json --fov {FOV} {options}"))
     (found,) = record["detections"]
     return found["name"], np.array(found["pose"])
-
-
-def assert_near(pose, truth):
-    metres, degrees = scenes.pose_error(pose, truth)
-    assert metres < 0.005 and degrees < 2
 
 
 def write_video(path, images):
@@ -86,7 +45,8 @@ def test_learn_then_recognize_as_a_table_as_json_and_as_a_picture(objrec):
     assert re.search(r"tea +0\.9\d\d +353 +218", objrec("recognize scene.png --draw out"))
     assert cv2.imread("out/scene_detections.jpg").shape == SCENE.shape
     assert "nothing found" in objrec("recognize scene.png --only soap")
-    name, pose = pose_found(objrec)
+    assert "nothing found" in objrec("recognize scene.png --region 0,0,150,480")
+    name, pose = pose_found(objrec, "--region 200,80,320,300")
     assert name == "tea"
     assert_near(pose, POSE)
 

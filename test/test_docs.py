@@ -1,5 +1,6 @@
 """Runs the examples in the manual: each page's Python blocks, and its lines that start with `objrec`."""
 
+import json
 import re
 import shlex
 import shutil
@@ -7,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+import recorder
 import scenes
 from objrec_ros.cli.main import main
 from objrec_ros.cli.parser import make_parser
@@ -44,6 +46,16 @@ def files(tmp_path_factory):
         writer.write(image)
     writer.close()
     (folder / "ost.yaml").write_text(CALIBRATION)
+    rows = [(0, "/camera/camera_info", recorder.camera_info(0))]
+    rows += [(0, "/tf_static", recorder.tf(0, "base_link", "optical", scenes.pose()))]
+    rows += [(i / 10, "/camera/image_raw", recorder.image(i / 10, image)) for i, image in enumerate(turning)]
+    recorder.write_bag(folder / "run", rows)
+    labels = {
+        "images": [{"id": 1, "file_name": "scene.jpg"}],
+        "categories": [{"id": 1, "name": "mug"}],
+        "annotations": [{"image_id": 1, "category_id": 1, "bbox": [180, 115, 280, 250]}],
+    }
+    (folder / "labels.json").write_text(json.dumps(labels))
     return folder
 
 

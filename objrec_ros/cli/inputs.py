@@ -13,6 +13,7 @@ from scipy.spatial.transform import Rotation
 
 from objrec_ros.arrays import Array, Floats
 from objrec_ros.errors import BadInput
+from objrec_ros.frames.bags import BAG_SUFFIXES, is_bag
 from objrec_ros.frames.camera_file import read_camera
 from objrec_ros.frames.files import PICTURE_SUFFIXES, VIDEO_SUFFIXES
 from objrec_ros.geometry.camera import Camera
@@ -22,6 +23,7 @@ from objrec_ros.recognizer import Recognizer
 from objrec_ros.shape.mesh_files import MESH_SUFFIXES
 
 _LITTER = ("__MACOSX", "@eaDir")  # thumbnails and resource forks, under pictures' names
+_BAG_OPTIONS = ("image", "camera_info", "depth_scale", "depth_registered", "target_frame", "pose_frame")
 
 
 def library_path(args: Namespace, create: bool = False) -> Path:
@@ -38,8 +40,8 @@ def open_library(args: Namespace, create: bool = False) -> Recognizer:
     return Recognizer(library_path(args, create), threads=args.threads, max_image_size=args.max_image_size)
 
 
-def is_video(path: Path) -> bool:
-    return path.suffix.lower() in VIDEO_SUFFIXES
+def is_recording(path: Path) -> bool:
+    return path.suffix.lower() in VIDEO_SUFFIXES or is_bag(path)
 
 
 def is_mesh(path: Path) -> bool:
@@ -47,14 +49,14 @@ def is_mesh(path: Path) -> bool:
 
 
 def media_in(paths: Sequence[Path], *, meshes: bool = False) -> list[Path]:
-    """Return the named files, and the pictures and videos, or `meshes`, at any depth in the named folders."""
-    suffixes = set(MESH_SUFFIXES) if meshes else PICTURE_SUFFIXES | VIDEO_SUFFIXES
+    """Return the named files, and the pictures and recordings, or `meshes`, anywhere in named folders."""
+    suffixes = set(MESH_SUFFIXES) if meshes else PICTURE_SUFFIXES | VIDEO_SUFFIXES | {*BAG_SUFFIXES}
     found = []
     for path in paths:
         path.stat()  # a missing one fails here, before any work is done
-        inside = _media_under(path, suffixes) if path.is_dir() else [path]
+        inside = _media_under(path, suffixes) if path.is_dir() and not is_bag(path) else [path]
         if not inside:
-            raise BadInput(f"{path} holds no {'meshes' if meshes else 'pictures or videos'}.")
+            raise BadInput(f"{path} holds no {'meshes' if meshes else 'pictures, videos or bags'}.")
         found += inside
     return found
 
@@ -62,6 +64,11 @@ def media_in(paths: Sequence[Path], *, meshes: bool = False) -> list[Path]:
 def name_from(text: str) -> str:
     """Return a file's name as it would be typed: macOS stores accents apart from their letters."""
     return unicodedata.normalize("NFC", text)
+
+
+def stem_of(path: Path) -> str:
+    """Return a file's name without its suffix, or the whole name of a bag's folder."""
+    return path.resolve().name if path.is_dir() else path.stem
 
 
 def natural_order(text: str) -> list[str | int]:
@@ -98,8 +105,18 @@ def numbers_of(pose: Floats) -> list[float]:
 def require_one_picture(args: Namespace, files: Sequence[Path], *options: str) -> None:
     """Refuse options that describe one picture, unless there is exactly one."""
     for option in options:
-        if getattr(args, option) is not None and (len(files) != 1 or is_video(files[0])):
+        if getattr(args, option) is not None and (len(files) != 1 or is_recording(files[0])):
             raise BadInput(f"--{option} describes one picture. Run the command once for each.")
+
+
+def all_bags(args: Namespace, files: Sequence[Path]) -> bool:
+    """Return whether there are only bags. If not, refuse the options that only a bag can follow."""
+    if files and all(map(is_bag, files)):
+        return True
+    for option in _BAG_OPTIONS:
+        if getattr(args, option, None):
+            raise BadInput(f"--{option.replace('_', '-')} is for a bag. Give only bags, or leave it out.")
+    return False
 
 
 class Outputs:
@@ -109,10 +126,10 @@ class Outputs:
         self._folder, self._tag, self._taken = folder, tag, {path.resolve() for path in inputs}
 
     def path_for(self, source: Path, suffix: str) -> Path:
-        path, count = self._folder / f"{source.stem}_{self._tag}{suffix}", 1
+        path, count = self._folder / f"{stem_of(source)}_{self._tag}{suffix}", 1
         while path.resolve() in self._taken:
             count += 1
-            path = self._folder / f"{source.stem}_{self._tag}_{count}{suffix}"
+            path = self._folder / f"{stem_of(source)}_{self._tag}_{count}{suffix}"
         self._taken.add(path.resolve())
         return path
 
@@ -124,7 +141,9 @@ def _media_under(folder: Path, suffixes: Collection[str], above: frozenset[Path]
     for path in sorted(folder.iterdir(), key=lambda path: natural_order(path.name)):
         if path.name.startswith(".") or path.name in _LITTER:
             continue
-        if path.is_dir():
+        if path.is_dir() and is_bag(path):
+            found += [path] if BAG_SUFFIXES[0] in suffixes else []
+        elif path.is_dir():
             found += _media_under(path, suffixes, above | {folder.resolve()})
         elif path.suffix.lower() in suffixes:
             found.append(path)

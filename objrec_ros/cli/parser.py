@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from argparse import SUPPRESS, ArgumentParser, ArgumentTypeError, BooleanOptionalAction
+from argparse import SUPPRESS, ArgumentParser, ArgumentTypeError, BooleanOptionalAction, _ActionsContainer
 from collections.abc import Callable
 from pathlib import Path
 
 from objrec_ros import __version__
 
 _POSE = ("X", "Y", "Z", "QX", "QY", "QZ", "QW")
+_NO_BAG_OPTIONS = {"camera_info": None, "no_depth": True, "depth_scale": 0.0, "depth_registered": False}
 
 
 def make_parser() -> ArgumentParser:
@@ -24,9 +25,12 @@ def make_parser() -> ArgumentParser:
         _library_options(sub)
         return sub
 
-    _learn_options(command("learn", "teaching.learn", "teach objects from pictures, a video or a mesh"))
+    _learn_options(command("learn", "teaching.learn", "teach objects from pictures, video, a bag or a mesh"))
     _recognize_options(
-        command("recognize", "searching.recognize", "find taught objects in pictures, videos or a webcam")
+        command("recognize", "searching.recognize", "find objects in pictures, videos, bags or a webcam")
+    )
+    _evaluate_options(
+        command("evaluate", "evaluating.evaluate", "score the library on your labelled pictures")
     )
 
     sub = command("explain", "searching.explain", "draw why each object was or was not found in a picture")
@@ -61,8 +65,10 @@ def make_parser() -> ArgumentParser:
 
     sub = command("adapt", "teaching.adapt", "learn the surroundings from frames that hold no taught object")
     either = sub.add_mutually_exclusive_group(required=True)
-    either.add_argument("paths", nargs="*", type=Path, default=[], metavar="PATH", help="pictures or videos")
+    either.add_argument("paths", nargs="*", type=Path, default=[], metavar="PATH", help="files or folders")
     either.add_argument("--clear", action="store_true", help="forget the surroundings")
+    _image_option(sub)
+    sub.set_defaults(camera=None, fov=None, rectified=False, depth=None, **_NO_BAG_OPTIONS)
 
     sub = command("export", "exchange.export", "write the library as plain pictures and JSON")
     sub.add_argument("folder", type=Path, help="new or empty")
@@ -96,8 +102,12 @@ def _learn_options(parser: ArgumentParser) -> None:
     add("--mask", type=Path, metavar="FILE", help="white on the object; default: the picture's alpha")
     add("--pose", type=float, nargs=7, metavar=_POSE, help="the object's frame in the camera's optical frame")
     _camera_options(parser)
+    _depth_option(parser)
+    _bag_options(
+        parser, "--pose-frame", "a TF frame that the object is fixed to; --pose is then in that frame"
+    )
     add("--unit", metavar="m|cm|mm|in", help="of a mesh; with it, a folder stands for its meshes")
-    add("--duration", type=_positive(float), metavar="SECONDS", help="use only the start of a video")
+    add("--duration", type=_positive(float), metavar="SECONDS", help="use only the start of a recording")
     add("--ignore", action="store_true", help="know it so that it is taken for no other, and never report it")
     add("--replace", action="store_true", help="drop each object's earlier examples, but keep its frame")
     add("--dry-run", action="store_true", help="change nothing")
@@ -111,8 +121,25 @@ def _recognize_options(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("--json", action="store_true", help="print a line of JSON for each picture or frame")
     add("--draw", type=Path, metavar="FOLDER", help="write annotated copies")
-    add("--min-probability", type=float, default=0.5, metavar="P", help="report nothing below (%(default)s)")
     add("--only", action="append", metavar="NAME", help="look for this object alone; may be repeated")
+    add("--region", type=_box, metavar="X,Y,W,H", help="search only this part of the picture")
+    _search_options(parser)
+    _depth_option(parser)
+    _bag_options(parser, "--target-frame", "give poses in this TF frame")
+
+
+def _evaluate_options(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("labels", type=Path, help="COCO: the JSON file, or an exported folder or ZIP")
+    add("--pictures", type=Path, metavar="FOLDER", help="default: where the export has them")
+    add("--json", action="store_true", help="print the figures as JSON")
+    _output_option(parser, "objrec_mistakes.png")
+    _search_options(parser)
+
+
+def _search_options(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--min-probability", type=float, default=0.5, metavar="P", help="report nothing below (%(default)s)")
     add("--max-image-size", type=int, default=SUPPRESS, metavar="PIXELS", help="search at this size (1280)")
     _camera_options(parser)
 
@@ -122,7 +149,31 @@ def _camera_options(parser: ArgumentParser) -> None:
     either.add_argument("--camera", type=Path, metavar="YAML", help="the calibration, as ROS writes it")
     either.add_argument("--fov", type=float, metavar="DEGREES", help="horizontal, for want of a calibration")
     parser.add_argument("--rectified", action="store_true", help="use the calibration's projection matrix")
-    parser.add_argument("--depth", type=Path, metavar="FILE", help="16-bit millimetres or float metres")
+
+
+def _depth_option(parser: ArgumentParser) -> None:
+    either = parser.add_mutually_exclusive_group()
+    either.add_argument(
+        "--depth",
+        type=Path,
+        metavar="FILE|TOPIC",
+        help="16-bit millimetres or float metres; of a bag, the topic",
+    )
+    either.add_argument("--no-depth", action="store_true", help="leave a bag's depth unused")
+
+
+def _image_option(parser: _ActionsContainer) -> None:
+    parser.add_argument("--image", metavar="TOPIC", help="of a bag; needed if it has several cameras")
+
+
+def _bag_options(parser: ArgumentParser, tf_option: str, tf_purpose: str) -> None:
+    group = parser.add_argument_group("bag options")
+    _image_option(group)
+    add = group.add_argument
+    add("--camera-info", metavar="TOPIC", help="default: camera_info beside the images")
+    add("--depth-scale", type=_positive(float), default=0.0, metavar="METRES", help="per unit of depth")
+    add("--depth-registered", action="store_true", help="depth fits the images, though its frame is another")
+    add(tf_option, metavar="FRAME", help=tf_purpose)
 
 
 def _output_option(parser: ArgumentParser, default: str) -> None:
@@ -138,10 +189,14 @@ def _point(text: str) -> tuple[float, float]:
 
 
 def _roi(text: str) -> str | tuple[int, ...]:
+    return text if text == "auto" else _box(text)
+
+
+def _box(text: str) -> tuple[int, ...]:
     parts = [part.strip() for part in text.split(",")]
-    if text != "auto" and (len(parts) != 4 or not all(part.removeprefix("-").isdecimal() for part in parts)):
-        raise ArgumentTypeError(f"give four whole numbers X,Y,W,H, or auto, not {text!r}")
-    return text if text == "auto" else tuple(map(int, parts))
+    if len(parts) != 4 or not all(part.removeprefix("-").isdecimal() for part in parts):
+        raise ArgumentTypeError(f"give four whole numbers X,Y,W,H, not {text!r}")
+    return tuple(map(int, parts))
 
 
 def _positive(kind: Callable[[str], float]) -> Callable[[str], float]:

@@ -12,12 +12,14 @@ from pathlib import Path
 from scipy.special import expit
 
 from objrec_ros.cli import inputs
+from objrec_ros.cli.recordings import open_recording
 from objrec_ros.cli.reporting import Failures, note, say, say_table
 from objrec_ros.detection import Detection
 from objrec_ros.drawing.detections import draw_detections
 from objrec_ros.drawing.figures import draw_match, stacked
 from objrec_ros.errors import BadInput
-from objrec_ros.frames.files import Video, VideoWriter, read_depth, read_picture, write_picture
+from objrec_ros.frames.files import VideoWriter, read_depth, read_picture, write_picture
+from objrec_ros.frames.target_frame import in_target_frame
 from objrec_ros.progress import progress
 from objrec_ros.recognizer import Recognizer
 from objrec_ros.tracker import Tracker
@@ -27,15 +29,16 @@ _FAILURES_EXPLAINED = 4  # besides all that was found
 
 def recognize(args: Namespace, failures: Failures) -> None:
     files = inputs.media_in(args.paths)
-    inputs.require_one_picture(args, files, "depth")
+    if not inputs.all_bags(args, files):
+        inputs.require_one_picture(args, files, "depth")
     with inputs.open_library(args) as recognizer:
         _require_objects(recognizer, args.only)
         searcher = _Searcher(args, files, recognizer)
         if args.webcam is not None:
-            searcher.in_video(args.webcam)
+            searcher.in_recording(args.webcam)
         for file in progress(files, "Searching", "file"):
             with failures.noted(file):
-                (searcher.in_video if inputs.is_video(file) else searcher.in_picture)(file)
+                (searcher.in_recording if inputs.is_recording(file) else searcher.in_picture)(file)
 
 
 def explain(args: Namespace, _: Failures) -> None:
@@ -74,32 +77,40 @@ class _Searcher:
     """Applies the options of `recognize` to each source."""
 
     def __init__(self, args: Namespace, files: list[Path], recognizer: Recognizer) -> None:
-        self._args, self._recognizer, self._camera_of = args, recognizer, inputs.camera_source(args)
-        self._depth = None if args.depth is None else read_depth(args.depth)
+        self._args, self._recognizer = args, recognizer
+        self._search = {"min_probability": args.min_probability, "only": args.only, "region": args.region}
+        if not inputs.all_bags(args, files):
+            self._camera_of = inputs.camera_source(args)
         self._outputs = args.draw and inputs.Outputs(args.draw, "detections", files)
 
     def in_picture(self, file: Path) -> None:
         args, image = self._args, read_picture(file).image
-        camera = self._camera_of(image)
-        detections = self._recognizer.recognize(image, camera, self._depth, args.min_probability, args.only)
+        camera, depth = self._camera_of(image), args.depth and read_depth(args.depth, file)
+        detections = self._recognizer.recognize(image, camera, depth, **self._search)
         self._report(str(file), {"source": str(file)}, detections)
         if self._outputs:
             write_picture(self._outputs.path_for(file, ".jpg"), draw_detections(image, detections, camera))
 
-    def in_video(self, source: Path | int) -> None:
-        args, video, tracker = self._args, Video(source), Tracker(self._recognizer)
+    def in_recording(self, source: Path | int) -> None:
+        args, tracker = self._args, Tracker(self._recognizer)
         name = source if isinstance(source, Path) else Path(f"webcam{source}")
         with ExitStack() as stack:
-            writer = self._outputs and VideoWriter(self._outputs.path_for(name, ".mp4"), video.rate)
+            recording = stack.enter_context(open_recording(source, args, args.target_frame))
+            writer = self._outputs and VideoWriter(self._outputs.path_for(name, ".mp4"), recording.rate)
             if writer:
                 stack.enter_context(closing(writer))
-            for index, (stamp, image) in enumerate(progress(video, name.name, "frame", video.length)):
-                camera = self._camera_of(image)
-                detections = tracker.update(image, stamp, camera, None, args.min_probability, args.only)
-                place = {"source": str(name), "frame": index, "stamp": stamp}
-                self._report(f"{name} at {stamp:.2f} s", place, detections)
+            for frame in progress(recording.frames(1), name.name, "frame", recording.length):
+                detections = tracker.update(
+                    frame.image, frame.stamp, frame.camera, frame.depth, **self._search
+                )
                 if writer:
-                    writer.write(draw_detections(image, detections, camera))
+                    writer.write(draw_detections(frame.image, detections, frame.camera))
+                place = {"source": str(name), "frame": frame.number, "stamp": frame.stamp}
+                if frame.frame_id is not None:
+                    place["frame_id"] = (args.target_frame or frame.frame_id).lstrip("/")
+                if args.target_frame:
+                    detections = [in_target_frame(detection, frame.pose) for detection in detections]
+                self._report(f"{name} at {frame.elapsed:.2f} s", place, detections)
 
     def _report(self, title: str, place: dict[str, object], detections: list[Detection]) -> None:
         if self._args.json:

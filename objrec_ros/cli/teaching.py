@@ -8,17 +8,19 @@ from argparse import Namespace
 from collections.abc import Iterator
 from pathlib import Path
 
-from objrec_ros.arrays import Bytes
+from objrec_ros.arrays import Bytes, Floats
 from objrec_ros.cli import inputs
+from objrec_ros.cli.recordings import RecordedFrame, open_recording
 from objrec_ros.cli.reporting import Failures, counted, note, say
 from objrec_ros.drawing.detections import draw_taught
 from objrec_ros.errors import BadInput, NothingToLearn
-from objrec_ros.frames.files import Video, read_depth, read_mask, read_picture, write_picture
+from objrec_ros.frames.files import read_depth, read_mask, read_picture, write_picture
+from objrec_ros.geometry.transforms import inverse
 from objrec_ros.progress import progress
 from objrec_ros.recognizer import Recognizer
 from objrec_ros.sequence import SequenceLearner
 
-_FRAMES_OF_A_VIDEO = 60  # for `adapt`: its neighbouring frames show the same
+_FRAMES_OF_A_RECORDING = 60  # for `adapt`: its neighbouring frames show the same
 
 
 def learn(args: Namespace, failures: Failures) -> None:
@@ -26,13 +28,15 @@ def learn(args: Namespace, failures: Failures) -> None:
     lessons.sort(key=lambda lesson: not inputs.is_mesh(lesson[1]))  # pictures register to their object's mesh
     _check_meshes(args, lessons)
     files = [file for _, file in lessons]
-    inputs.require_one_picture(args, files, "mask", "depth", "pose")
-    if (args.replace or args.dry_run) and any(map(inputs.is_video, files)):
+    inputs.require_one_picture(args, files, "mask")
+    if not inputs.all_bags(args, files):
+        inputs.require_one_picture(args, files, "depth", "pose")
+    if (args.replace or args.dry_run) and any(map(inputs.is_recording, files)):
         raise BadInput(
-            "--replace and --dry-run take pictures. For a video, forget the object or use another --library."
+            "--replace and --dry-run take pictures. Forget the object first, or use another --library."
         )
-    if args.ignore and any(map(inputs.is_video, files)):
-        raise BadInput("--ignore takes pictures. Teach from the video, then run `objrec edit NAME --ignore`.")
+    if args.ignore and any(map(inputs.is_recording, files)):
+        raise BadInput("--ignore takes pictures. Teach the recording, then run `objrec edit NAME --ignore`.")
     teacher = _Teacher(args, files)
     leave_no_file = args.dry_run and not inputs.library_path(args, create=True).exists()
     with Recognizer() if leave_no_file else inputs.open_library(args, create=True) as recognizer:
@@ -40,17 +44,18 @@ def learn(args: Namespace, failures: Failures) -> None:
             with failures.noted(file):
                 if inputs.is_mesh(file):
                     teacher.from_mesh(recognizer, name, file)
-                elif inputs.is_video(file):
-                    teacher.from_video(recognizer, name, file)
+                elif inputs.is_recording(file):
+                    teacher.from_recording(recognizer, name, file)
                 else:
                     teacher.from_picture(recognizer, name, file)
 
 
 def adapt(args: Namespace, _: Failures) -> None:
     files = inputs.media_in(args.paths)
+    inputs.all_bags(args, files)
     with inputs.open_library(args, create=not args.clear) as recognizer:
         count = recognizer.adapt(
-            image for file in progress(files, "Reading", "file") for image in _sampled(file)
+            image for file in progress(files, "Reading", "file") for image in _sampled(file, args)
         )
     say(f"Adapted to {counted(count, 'frame')} of the surroundings." if count else "Forgot the surroundings.")
 
@@ -59,9 +64,10 @@ class _Teacher:
     """Applies the options of `learn` to each file."""
 
     def __init__(self, args: Namespace, files: list[Path]) -> None:
-        self._args, self._camera_of = args, inputs.camera_source(args)
-        self._mask = None if args.mask is None else read_mask(args.mask)
-        self._depth = None if args.depth is None else read_depth(args.depth)
+        self._args = args
+        if not inputs.all_bags(args, files):
+            self._camera_of = inputs.camera_source(args)
+        self._mask = args.mask and read_mask(args.mask, files[0])
         self._pose = inputs.pose_from(args.pose)
         self._outputs = args.draw and inputs.Outputs(args.draw, "taught", files)
         self._taught: set[str] = set()
@@ -71,7 +77,8 @@ class _Teacher:
         args, (image, alpha) = self._args, read_picture(file)
         mask = alpha if self._mask is None else self._mask
         replace = args.replace and name not in self._taught
-        given = mask, args.roi, args.width, self._depth, self._camera_of(image), self._pose
+        depth = args.depth and read_depth(args.depth, file)
+        given = mask, args.roi, args.width, depth, self._camera_of(image), self._pose
         report = recognizer.learn(
             name, image, *given, point=args.point, ignore=args.ignore, replace=replace, dry_run=args.dry_run
         )
@@ -91,16 +98,24 @@ class _Teacher:
         say(f"{name}: {'would learn' if args.dry_run else 'learned'} {file}: {report.summary}")
         self._advise(file, report.advice)
 
-    def from_video(self, recognizer: Recognizer, name: str, file: Path) -> None:
-        args, video = self._args, Video(file)
+    def from_recording(self, recognizer: Recognizer, name: str, file: Path) -> None:
+        args = self._args
         learner = SequenceLearner(recognizer, name, args.roi or "auto", args.width, point=args.point)
-        frames = itertools.takewhile(lambda frame: frame[0] < (args.duration or math.inf), video)
-        length = min(video.length, math.ceil(args.duration * video.rate)) if args.duration else video.length
-        in_view = []
-        for _, image in progress(frames, name, "frame", length):
-            in_view.append(learner.add(image, camera=self._camera_of(image)))
-            if learner.ended:
-                raise NothingToLearn(f"{name!r} was forgotten while it was being learned.")
+        in_view: list[bool] = []
+        with open_recording(file, args, args.pose_frame) as recording:
+            duration = args.duration or math.inf
+            frames = itertools.takewhile(lambda frame: frame.elapsed < duration, recording.frames(1))
+            for frame in progress(
+                frames, name, "frame", math.ceil(min(recording.length, duration * recording.rate))
+            ):
+                if args.pose_frame and frame.pose is None:
+                    continue  # a gap in TF costs a frame, not the sequence
+                pose = self._object_pose(frame, is_first=not in_view)
+                in_view.append(learner.add(frame.image, frame.depth, frame.camera, pose))
+                if learner.ended:
+                    raise NothingToLearn(f"{name!r} was forgotten while it was being learned.")
+        if not in_view:
+            raise NothingToLearn(f"No image has a pose in {args.pose_frame!r}, so nothing was learned.")
         examples = counted(len(learner.example_ids), "example")
         say(f"{name}: learned {examples} from {file}; in view in {sum(in_view)} of {len(in_view)} frames")
         self._advise(file, learner.advice)
@@ -110,6 +125,12 @@ class _Teacher:
                     example.pixels, example.outline() - example.offset, f"{name} {example.id}"
                 )
                 write_picture(self._outputs.path_for(file, ".jpg"), drawn)
+
+    def _object_pose(self, frame: RecordedFrame, is_first: bool) -> Floats | None:
+        """Return camera-from-object. One given in the camera's own frame is void once anything has moved."""
+        if frame.pose is None:
+            return self._pose if is_first else None
+        return inverse(frame.pose) if self._pose is None else inverse(frame.pose) @ self._pose
 
     def _advise(self, file: Path, advice: list[str]) -> None:
         for text in advice:  # the finding each time, its cure once
@@ -134,13 +155,16 @@ def _named(path: Path, args: Namespace) -> Iterator[tuple[str, Path]]:
     name = args.name
     for file in inputs.media_in([path], meshes=args.unit is not None):
         *folders, _ = file.relative_to(path).parts or [file.name]
-        yield inputs.name_from(folders[0] if folders else file.stem) if name is None else name, file
+        yield (
+            inputs.name_from(folders[0] if folders else inputs.stem_of(file)) if name is None else name,
+            file,
+        )
 
 
-def _sampled(file: Path) -> Iterator[Bytes]:
-    if inputs.is_video(file):
-        video = Video(file)
-        step = math.ceil(video.length / _FRAMES_OF_A_VIDEO) or math.ceil(video.rate)
-        yield from (image for _, image in itertools.islice(video, 0, None, step))
+def _sampled(file: Path, args: Namespace) -> Iterator[Bytes]:
+    if inputs.is_recording(file):
+        with open_recording(file, args) as recording:
+            step = math.ceil(recording.length / _FRAMES_OF_A_RECORDING) or math.ceil(recording.rate)
+            yield from (frame.image for frame in recording.frames(step))
     else:
         yield read_picture(file).image

@@ -23,9 +23,10 @@ from objrec_ros.library.annotations import Annotations
 from objrec_ros.library.codec import example_from, facts_of
 from objrec_ros.library.schema import FORMAT
 from objrec_ros.library.tables import Store
-from objrec_ros.limits import MAX_EXAMPLES, MAX_SURROUNDINGS, check_image_size, check_name
+from objrec_ros.limits import MAX_EXAMPLES, MAX_SURROUNDINGS, check_image_size, check_mesh_bytes, check_name
 from objrec_ros.model.example import Example
 from objrec_ros.model.keyframe_pose import anchors_in
+from objrec_ros.model.mesh import Mesh
 from objrec_ros.progress import progress
 
 INDEX = "library.json"
@@ -121,7 +122,10 @@ class Export:
 
     def mesh(self, name: str) -> bytes | None:
         file = self._objects[name].get("mesh")
-        return None if file is None else self._path(file).read_bytes()
+        if file is None:
+            return None
+        check_mesh_bytes(self._path(file).stat().st_size)
+        return self._path(file).read_bytes()
 
     def examples(self, name: str) -> list[Example]:
         return [
@@ -153,8 +157,11 @@ class Export:
         if not all(type(each) is int and 0 < each < 2**31 for each in ids) or ids != sorted(ids):
             raise BadInput(f"Example ids are whole numbers above 0 in rising order, not {ids}.")
         anchors_in(self.frame(name), ids)
-        if (self.annotations(name).mesh_pose is None) != (self.mesh(name) is None):
+        mesh = self.mesh(name)
+        if (self.annotations(name).mesh_pose is None) != (mesh is None):
             raise BadInput("`mesh` and `mesh_pose` go together. Give both, or neither.")
+        if mesh is not None:
+            Mesh.from_ply(mesh)
         for example in self.examples(name):
             _check_example(example)
 
