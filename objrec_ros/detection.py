@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
@@ -20,6 +21,8 @@ from objrec_ros.pose.covariance import Candidate, locate
 from objrec_ros.pose.estimate import Capture
 
 _SAME_PLACE = 0.4  # of a solid's least extent: two copies cannot have their middles so close
+
+_log = logging.getLogger("objrec_ros")
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,7 +79,13 @@ def sight(match: Match, known: Snapshot, capture: Capture | None) -> Sighting:
         members = {member.example_id for member in known.database.view(match.view).members}
     except KeyError:  # changed since the search began; the next frame will have it
         return Sighting(match, detection)
-    location = locate(match, shape, members, capture) if members <= shape.surfaces.keys() else None
+    if not (members <= shape.surfaces.keys() and capture.camera.covers(match.pairings.seen)):
+        return Sighting(match, detection)
+    try:
+        location = locate(match, shape, members, capture)
+    except (ArithmeticError, ValueError, cv2.error) as error:  # it must not cost the frame its other objects
+        _log.warning(f"{match.name!r} gets no pose, since its geometry is degenerate: {error}")
+        location = None
     if location is None:
         return Sighting(match, detection)
     log_odds = min(detection.log_odds, location.size_log_odds)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import logging
 import os
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import nullcontext
@@ -13,6 +14,7 @@ import numpy as np
 from scipy.special import expit, logit
 
 from objrec_ros.arrays import Array, Floats
+from objrec_ros.depth_units import check_taught_depth, confirms_depth, is_doubtful, unit_problem
 from objrec_ros.detection import Detection, Sighting, distinct, sight
 from objrec_ros.errors import BadInput, UnknownObject
 from objrec_ros.features.frame import Frame
@@ -35,6 +37,8 @@ from objrec_ros.workers import Workers
 
 _FLOORS = (-15.0, -5.0)  # log odds: weaker matches than the user wants still compete for their place
 _SMALLEST_SIZE = 64  # pixels
+
+_log = logging.getLogger("objrec_ros")
 
 
 @dataclass(frozen=True, eq=False)
@@ -153,6 +157,7 @@ class Recognizer:
     ) -> LearnReport:
         """Do what `learn` does, with an example whose region is already resolved."""
         check_name(name)
+        doubts = check_taught_depth(example)
         warm_up()
         with nullcontext(self.library.snapshot()) if dry_run else self.library.changing() as known:
             example = dataclasses.replace(example, id=self.library.store.next_example_id())
@@ -167,7 +172,7 @@ class Recognizer:
         return LearnReport(
             example.id if stored else 0,
             example.outline(),
-            advice + lesson.advice,
+            doubts + advice + lesson.advice,
             lesson.novel,
             example.certainty,
         )
@@ -243,7 +248,23 @@ class Recognizer:
         sightings = observe(sought=only)
         if only is not None and sightings:  # any other object may be a look-alike that fits better
             sightings = observe(hints=[sighting.match.as_hint() for sighting in sightings])
-        return [sighting.detection for sighting in sightings if only is None or sighting.match.name in only]
+        found = [sighting.detection for sighting in sightings if only is None or sighting.match.name in only]
+        has_unit = depth is None or np.asarray(depth).dtype.kind == "f"  # floats are metres by definition
+        if not has_unit and (problem := self.depth_problem(image, camera, depth, found)):
+            _log.warning(problem)
+        return found
+
+    def depth_problem(
+        self, image: Array, camera: Camera | None, depth: Array | None, found: Sequence[Detection]
+    ) -> str | None:
+        """Say so if depth in the wrong unit is why no object of known size was `found`. May search."""
+        if camera is None or depth is None or confirms_depth(found, self.objects):
+            return None
+        metres = to_metres(depth, image.shape)
+        sized = [name for name, known in self.objects.items() if any(known.box_size)]
+        if not (sized and is_doubtful(metres)):
+            return None
+        return unit_problem((each.detection for each in self.observe(image, camera, sought=sized)), metres)
 
     def observe(
         self,

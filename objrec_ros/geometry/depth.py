@@ -9,6 +9,7 @@ from objrec_ros.arrays import Array, Floats
 from objrec_ros.errors import BadInput
 
 SENSOR_BIAS = 0.005  # of a distance: the error that no averaging removes
+_SENSED = (5e-4, 1e5)  # metres: any other value stands for no reading
 _FARTHEST = 100.0  # metres: a float image that is typically beyond this holds millimetres
 
 
@@ -29,7 +30,7 @@ def to_metres(depth: Array, shape: tuple[int, ...]) -> Floats:
             metres = depth.astype(np.float32)
     else:
         raise BadInput(f"Depth must be uint16 millimetres or float metres, not {depth.dtype}.")
-    np.copyto(metres, np.nan, where=~((metres > 0) & (metres < np.inf)))
+    np.copyto(metres, np.nan, where=~((metres > _SENSED[0]) & (metres < _SENSED[1])))
     sample = metres[::8, ::8]
     if np.count_nonzero(sample > _FARTHEST) > np.count_nonzero(sample <= _FARTHEST):
         raise BadInput(
