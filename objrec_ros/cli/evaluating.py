@@ -78,7 +78,7 @@ def _require_files(pictures: list[LabelledPicture]) -> None:
         raise BadInput("The labels list no pictures.")
     if missing := [picture.name for picture in pictures if picture.file is None]:
         raise BadInput(
-            f"{len(missing)} of {counted(len(pictures), 'picture')} cannot be found, such as {missing[0]}. "
+            f"{len(missing)} of {counted(len(pictures), 'picture')} cannot be found, such as {missing[0]!r}. "
             "Export with the images, or give their folder with --pictures."
         )
 

@@ -48,8 +48,9 @@ def _pair(mistake: Outcome, example: Example) -> Bytes:
 
 def _tile(image: Bytes, box: Floats) -> tuple[Bytes, Floats]:
     """Return a square of the image round a box, and the box in it."""
-    side = max(round(_CONTEXT * np.ptp(box, axis=0).max()), 1)
-    corner = np.rint(box.mean(axis=0) - side / 2)
-    square = cv2.warpAffine(canvas(image), np.c_[np.eye(2), -corner], (side, side), borderValue=_PAPER)
-    tile = cv2.resize(square, (_SIDE, _SIDE), interpolation=cv2.INTER_AREA)
-    return tile, (box - corner) * _SIDE / side
+    zoom = _SIDE / max(_CONTEXT * np.ptp(box, axis=0).max(), 1)
+    shift = _SIDE / 2 - zoom * box.mean(axis=0)
+    size = np.maximum(np.rint(min(zoom, 1) * np.array(image.shape[1::-1])), 1).astype(int)
+    small = canvas(cv2.resize(image, size.tolist(), interpolation=cv2.INTER_AREA))  # warping would alias
+    to_tile = np.c_[np.diag(zoom * np.divide(image.shape[1::-1], size)), shift]
+    return cv2.warpAffine(small, to_tile, (_SIDE, _SIDE), borderValue=_PAPER), zoom * box + shift

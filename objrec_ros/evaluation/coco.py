@@ -62,7 +62,9 @@ def _read_file(file: Path, pictures: Path | None) -> LabelledPictures:
         names = _category_names(coco)
         listed: dict[str, LabelledPicture] = {}
         for image in coco["images"]:
-            place, name = f", image {image['id']}", image["file_name"]
+            place = f", image {image['id']}"
+            if not isinstance(name := image["file_name"], str):
+                raise BadInput(f"Its file_name must be text, not {json.dumps(name)}.")
             if str(image["id"]) in listed:
                 raise BadInput("This id occurs twice.")
             size = int(image.get("width") or 0), int(image.get("height") or 0)
@@ -73,10 +75,19 @@ def _read_file(file: Path, pictures: Path | None) -> LabelledPictures:
             if image_id not in listed or category_id not in names:
                 raise BadInput(f"Its image {image_id} or its category {category_id} is not listed.")
             listed[image_id].labels.append(_label(annotation, names[category_id]))
+    except json.JSONDecodeError as error:
+        raise BadInput(f"{file} is not valid JSON: {error}. Export it again as COCO.") from error
     except KeyError as error:
         raise BadInput(f"{file}{place}: the field {error} is missing.") from error
     except (AttributeError, OverflowError, TypeError, ValueError) as error:
         raise BadInput(f"{file}{place}: {error}") from error
+    owners: dict[Path, str] = {}
+    for picture in listed.values():  # a missing picture must not pass for another of its name
+        if picture.file and owners.setdefault(picture.file, picture.name) != picture.name:
+            raise BadInput(
+                f"{file} lists {owners[picture.file]!r} and {picture.name!r}, but there is only "
+                f"{picture.file}. Give the folder that holds both with --pictures."
+            )
     return LabelledPictures(list(listed.values()), set(names.values()))
 
 

@@ -106,6 +106,8 @@ class Export:
             for name in progress(self.names, "Checking", "object"):
                 place = f", object {name!r}"
                 self._check(name)
+        except json.JSONDecodeError as error:
+            raise BadInput(f"{folder / INDEX} is not valid JSON: {error}.") from error
         except KeyError as error:
             raise BadInput(f"{folder / INDEX}{place}: the field {error} is missing.") from error
         except (TypeError, ValueError) as error:
