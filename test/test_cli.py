@@ -6,17 +6,21 @@ import shutil
 import subprocess
 import sys
 import unicodedata
+from contextlib import closing
 from pathlib import Path
 
 import cv2
 import numpy as np
 import pytest
+import trimesh
 
 import objrec_ros
 import scenes
 from command import POSE, SCENE, SOAP, TEA, assert_near, records
 from objrec_ros import Recognizer
 from objrec_ros.frames.files import VideoWriter, write_picture
+from objrec_ros.library.tables import Store
+from objrec_ros.library.version import cache_version
 from objrec_ros.model.mesh import Mesh
 
 TRIANGLE = Mesh(np.eye(3, dtype=np.float32), np.array([[0, 1, 2]], np.int32)).to_ply()
@@ -126,10 +130,26 @@ def test_export_then_import_loses_nothing(objrec):
     (x, y), (height, width) = example.offset, example.mask.shape
     np.testing.assert_array_equal(example.depth, depth[y : y + height, x : x + width])
 
+    with closing(Store("ros_home/objrec/library.db")) as one, closing(Store("copy.db")) as other:
+        assert one.milieu(cache_version()) == other.milieu(cache_version()) is not None
+
     assert "already has '../thé'" in objrec("import first", status=1)
     objrec("import first --replace")
     assert listed(objrec) == {"../thé": [5], "soap": [4]}
     assert "not empty" in objrec("export first", status=1)
+
+
+def test_a_model_is_exported_as_a_point_cloud_in_metres_and_rgb(objrec):
+    objrec("learn tea.png --width 0.2")
+    objrec("learn soap.png")
+    objrec("export tea.ply")
+    cloud = trimesh.load("tea.ply")
+    np.testing.assert_allclose(cloud.bounds, [[-0.1, -0.075, 0], [0.1, 0.075, 0]], atol=0.004)
+    columns, rows = np.rint(cloud.vertices[:, :2] * [1200, -1200] + [119.5, 89.5]).astype(int).T
+    assert np.median(np.abs(cloud.colors[:, :3].astype(int) - TEA[rows, columns, ::-1])) < 8
+    assert "exists" in objrec("export tea.ply", status=1)
+    assert "--name" in objrec("export model.ply", status=1)
+    assert "no size" in objrec("export model.ply --name soap", status=1)
 
 
 KILLED_IMPORT = """
@@ -216,6 +236,11 @@ def test_an_error_is_one_line_that_names_the_cause(objrec, line, cause):
     objrec("learn tea.png")
     message = objrec(line, status=1)
     assert cause in message and message.startswith("objrec: error: ") and message.count("\n") == 1
+
+
+def test_no_two_modules_share_a_name():
+    names = [file.name for file in Path(__file__).parents[1].glob("objrec_ros/**/[!_]*.py")]
+    assert len(names) > 100 and [name for name in set(names) if names.count(name) > 1] == []
 
 
 def test_wrong_usage_exits_with_2():

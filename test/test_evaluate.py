@@ -77,7 +77,7 @@ def test_a_zip_gives_a_table_and_a_sheet_of_the_mistakes(objrec):
         ('"images"', '"tasks"', "not COCO"),
         ('"b.png"', '"d.png"', "1 of 3 pictures cannot be found, such as 'd.png'"),
         ('"c.png"', '"other/b.png"', "but there is only"),
-        ('"annotations"', 'annotations', "not valid JSON"),
+        ('"annotations"', "annotations", "not valid JSON"),
         ('"image_id": 2', '"image_id": 7', "annotation 2: Its image 7"),
         ('"240.0"', '"240,5"', "annotation 1: could not convert"),
         ('"width": 320, "height": 240', '"width": 240, "height": 320', "EXIF"),

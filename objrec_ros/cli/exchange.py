@@ -18,6 +18,7 @@ from objrec_ros.cli.reporting import Failures, counted, note, say
 from objrec_ros.errors import BadInput
 from objrec_ros.frames.export import INDEX, Export, write_export
 from objrec_ros.frames.files import PICTURE_SUFFIXES, read_picture
+from objrec_ros.frames.point_cloud import write_point_cloud
 from objrec_ros.learning.arguments import make_example
 from objrec_ros.library.tables import Store
 from objrec_ros.library.warmup import warm_up
@@ -30,10 +31,33 @@ _FIND_OBJECT_AXES = np.array([[0, 1, 0, 0], [0, 0, 1, 0], [1, 0, 0, 0], [0, 0, 0
 
 
 def export(args: Namespace, _: Failures) -> None:
+    if args.path.suffix.lower() == ".ply":
+        _export_model(args)
+        return
+    if args.name is not None:
+        raise BadInput("--name is for a PLY file. A folder gets the whole library.")
     # The bare store: a backup should not wait for a rebuild, or fail for a damaged view.
     with closing(Store(inputs.library_path(args))) as store:
-        count = write_export(store, args.folder)
-    say(f"Exported {counted(count, 'object')} to {args.folder}.")
+        count = write_export(store, args.path)
+    say(f"Exported {counted(count, 'object')} to {args.path}.")
+
+
+def _export_model(args: Namespace) -> None:
+    if args.path.exists():  # it may be the user's CAD model
+        raise BadInput(f"{args.path} exists. Export to a new file.")
+    with inputs.open_library(args) as recognizer:
+        name, names = args.name or inputs.name_from(args.path.stem), list(recognizer.objects)
+        if args.name is None and name not in names:
+            if len(names) != 1:
+                raise BadInput(f"No object is called {name!r}. Say which to export with --name.")
+            (name,) = names
+        model = recognizer.model(name)
+    if not len(model.points):
+        raise BadInput(f"{name!r} has no size in metres. Give it one with `objrec edit --width`.")
+    write_point_cloud(args.path, model.points, model.colours)
+    say(f"Exported {counted(len(model.points), 'point')} of {name!r} to {args.path}.")
+    if model.unregistered:
+        note(f"Left out {counted(len(model.unregistered), 'example')} with no pose in the object's frame.")
 
 
 def import_folder(args: Namespace, failures: Failures) -> None:

@@ -70,8 +70,9 @@ def make_parser() -> ArgumentParser:
     _image_option(sub)
     sub.set_defaults(camera=None, fov=None, rectified=False, depth=None, **_NO_BAG_OPTIONS)
 
-    sub = command("export", "exchange.export", "write the library as plain pictures and JSON")
-    sub.add_argument("folder", type=Path, help="new or empty")
+    sub = command("export", "exchange.export", "write the library as plain files, or a model as PLY")
+    sub.add_argument("path", type=Path, help="a new or empty folder, or a new FILE.ply")
+    sub.add_argument("--name", help="the object for a PLY file; default: the file's name, or the only object")
 
     sub = command("import", "exchange.import_folder", "add an export, or a find_object_2d objects folder")
     sub.add_argument("folder", type=Path)
