@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from objrec_ros.recognizer import LearnReport, MeshReport, Recognizer
     from objrec_ros.sequence import SequenceLearner
     from objrec_ros.shape.mesh_files import MeshFile
+    from objrec_ros.shape.object_model import ObjectModel
     from objrec_ros.tracker import Tracker
 
 __version__ = "0.1.0"
@@ -26,6 +27,7 @@ __all__ = [
     "MeshFile",
     "MeshReport",
     "NothingToLearn",
+    "ObjectModel",
     "ObjrecError",
     "Recognizer",
     "SequenceLearner",
@@ -44,6 +46,7 @@ _HOMES = {
     "LearnReport": "recognizer",
     "MeshFile": "shape.mesh_files",
     "MeshReport": "recognizer",
+    "ObjectModel": "shape.object_model",
     "Recognizer": "recognizer",
     "SequenceLearner": "sequence",
     "Tracker": "tracker",

@@ -33,6 +33,7 @@ from objrec_ros.pose.estimate import Capture
 from objrec_ros.search.search import explain, search
 from objrec_ros.search.view_database import ViewDatabase
 from objrec_ros.shape.mesh_files import MeshFile, read_mesh
+from objrec_ros.shape.object_model import ObjectModel, object_model
 from objrec_ros.workers import Workers
 
 _FLOORS = (-15.0, -5.0)  # log odds: weaker matches than the user wants still compete for their place
@@ -104,6 +105,12 @@ class Recognizer:
         """Return one example of an object, by default its oldest."""
         ids = self.library.snapshot().known(name).example_ids
         return self.library.store.example(_one_of(ids, name, example_id) if example_id else ids[0])
+
+    def model(self, name: str) -> ObjectModel:
+        """Return what is known of an object in space: its points, and the directions that are covered."""
+        known = self.library.snapshot()
+        with self.library.store.reading():
+            return object_model(known.shapes[known.known(name).name](), self.library.store.example)
 
     def learn(
         self,

@@ -44,6 +44,10 @@ def show(args: Namespace, _: Failures) -> None:
             say(f"{title}: {' '.join(map(str, ids))}")
     if not rows:
         raise BadInput(f"No example of {args.name!r} holds anything to recognise. Teach it again.")
+    described = known.known(args.name)
+    say(f"known from {described.coverage:.0%} of all directions")
+    if described.unregistered:
+        say(f"without a pose in the object's frame: {' '.join(map(str, described.unregistered))}")
     write_picture(args.output, stacked(rows))
     note(f"wrote {args.output}")
 

@@ -192,7 +192,12 @@ class Draft:
             for each, surface in self.surfaces.items()
             if surface is not self._stored_surfaces.get(each)
         }
-        summary = {"box_size": Shape(self.surfaces).box[1].tolist() if self.has_size else [0.0] * 3}
+        shape = Shape(self.surfaces)
+        summary = {
+            "box_size": shape.box[1].tolist() if self.has_size else [0.0] * 3,
+            "coverage": shape.coverage,
+            "unregistered": shape.unregistered,
+        }
         update = Update(
             self.name,
             frame,

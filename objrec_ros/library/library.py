@@ -41,6 +41,8 @@ class KnownObject:
     example_ids: list[int]  # oldest first
     views: int
     box_size: tuple[float, float, float]  # metres; zeros while it has no metric size
+    coverage: float  # the share of all directions from which it is known
+    unregistered: list[int]  # ids of the examples that have no pose in the object's frame
     ignored: bool = False  # known only so that it is not taken for another; never reported
     has_mesh: bool = False
     # Each named frame's (4, 4) pose in the object's frame. == on arrays gives no single truth value.
@@ -172,6 +174,8 @@ class Library:
             list(entry.example_ids),
             len(entry.view_keys),
             box_size,
+            coverage=entry.summary["coverage"],
+            unregistered=entry.summary["unregistered"],
             ignored=annotations.ignored,
             has_mesh=annotations.mesh_pose is not None,
             frames=annotations.frames,

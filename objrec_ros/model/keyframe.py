@@ -154,6 +154,23 @@ class Shape:
 
     surfaces: Surfaces
 
+    @property
+    def unregistered(self) -> list[int]:
+        """Ids of the examples that have no pose in the object's frame."""
+        return [key for key, surface in self.surfaces.items() if surface.anchor.island]
+
+    @cached_property
+    def directions(self) -> Floats:
+        """(K, 3) unit vectors from the object to the camera of each registered example."""
+        return np.reshape([-s.anchor.sight for s in self.surfaces.values() if not s.anchor.island], (-1, 3))
+
+    @property
+    def coverage(self) -> float:
+        """The share of all directions that lie within 30 degrees of an example's."""
+        sphere = np.random.default_rng(0).normal(size=(2000, 3))
+        cosines = sphere @ self.directions.T / np.linalg.norm(sphere, axis=1, keepdims=True)
+        return float((cosines > math.cos(math.radians(30))).any(1).mean())
+
     @cached_property
     def discord(self) -> Floats:
         """(6,) standard deviations of a pose that rests on given ones, by how well those agree."""
