@@ -22,18 +22,32 @@ def checked_content(kind: str, data: bytes) -> bytes:
     """Refuse a file past the limits, and return the bytes that trimesh is to read."""
     if kind == "stl":
         return _checked_stl(data)
-    data = data.removeprefix(b"\xef\xbb\xbf")  # the mark that Windows editors put before UTF-8
     if kind == "ply":
-        for count in re.findall(rb"element\s+(?:vertex|face)\s+(\d+)", data[: data.find(b"end_header")]):
-            check_mesh_counts(triangles=int(count))
-    elif kind == "obj":
+        return _checked_ply(data)
+    if kind == "obj":
         check_mesh_counts(triangles=data.count(b"\nf "))
-    elif kind == "dae":
+        return as_utf8(data)
+    if kind == "dae":
         _check_collada(data)
+    elif kind == "glb":
+        _check_gltf(data[_GLB_HEADER : _GLB_HEADER + int.from_bytes(data[12:16], "little")])
     else:
-        length = int.from_bytes(data[12:16], "little")
-        _check_gltf(data[_GLB_HEADER : _GLB_HEADER + length] if kind == "glb" else data)
+        _check_gltf(data := as_utf8(data))
     return data
+
+
+def as_utf8(text: bytes) -> bytes:
+    """Only comments and names hold letters outside ASCII, and programs write those in any encoding."""
+    return text.decode("utf-8-sig", "replace").encode()
+
+
+def _checked_ply(data: bytes) -> bytes:
+    header, end, body = data.partition(b"end_header")
+    counts = [int(count) for count in re.findall(rb"\nelement\s+(?:vertex|face)\s+(\d+)", header)]
+    check_mesh_counts(triangles=max(counts, default=0))
+    if b"format ascii" in header and body.rstrip().count(b"\n") < sum(counts):
+        raise BadInput("It is cut short: it has fewer lines than its header says. Save or copy it again.")
+    return as_utf8(header) + end + body
 
 
 def _checked_stl(data: bytes) -> bytes:
@@ -42,7 +56,7 @@ def _checked_stl(data: bytes) -> bytes:
         check_mesh_counts(triangles=data.count(b"endfacet") + data.count(b"ENDFACET"))
         if b"endsolid" not in data[-1000:].lower():
             raise BadInput("It is cut short: it does not end with `endsolid`. Save or copy it again.")
-        return data.decode("ascii", "ignore").encode()  # only names hold other letters, in any encoding
+        return as_utf8(data)
     count = int.from_bytes(data[_STL_HEADER - 4 : _STL_HEADER], "little")
     length = _STL_HEADER + _STL_TRIANGLE * count
     if len(data) < length:

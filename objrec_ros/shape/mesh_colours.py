@@ -34,7 +34,9 @@ def part_of(geometry: Any) -> Mesh:
             return Mesh(
                 vertices, faces, colours, texture, np.nan_to_num(visual.uv[:, :2], posinf=0, neginf=0)
             )
-        if (painted := visual.vertex_attributes.get("color")) is not None:  # glTF: any type, full at its most
+        # Beside a material, trimesh keeps vertex colours as an attribute, in the file's own type.
+        painted = visual.vertex_attributes.get("color", geometry.vertex_attributes.get("color"))
+        if painted is not None:
             full = np.iinfo(painted.dtype).max if painted.dtype.kind == "u" else 1
             colours[:] = np.clip(painted[:, 2::-1] / full, 0, 1) * 255
         else:

@@ -12,6 +12,7 @@ from PIL import Image, UnidentifiedImageError
 
 from objrec_ros.errors import BadInput
 from objrec_ros.limits import check_image_size, check_mesh_bytes
+from objrec_ros.shape.mesh_claims import as_utf8
 
 
 class Companions:
@@ -52,7 +53,7 @@ class Companions:
         for path in [*spellings, *(PurePosixPath(each.name) for each in spellings)]:
             if (data := self._read(path)) is not None:
                 _check_if_picture(data, path)
-                return data
+                return as_utf8(data) if path.suffix.lower() == ".mtl" else data
         self.missing.append(name.strip())
         raise FileNotFoundError(name)
 

@@ -23,6 +23,7 @@ _SPAN = 96  # pixels across the mesh, in the depth maps that say which points ar
 _MOST_FACES = 20_000  # those maps show no finer detail
 _PARALLAX = 0.13  # of a view's root-mean-square radius: the displacement of points that alignment absorbs
 _UNSEEN = 0.2  # share of a view that may be surface which the rendering does not show
+_WIDEST_ANGLE = np.radians(22)  # a rod rolls without parallax, but its print and its details move
 _SLIVER = 0.1  # of the largest view's area: a plate seen edge-on shows too little to know it by
 
 
@@ -38,7 +39,9 @@ def choose_directions(mesh: Mesh, workers: Workers) -> Floats:
     if not usable.any():
         return np.empty((0, 3))
     misfit = _misfits(places[usable], areas[usable] / shown[usable, None])
-    return directions[usable][_greedy_cover(misfit)]
+    directions = directions[usable]
+    angles = np.arccos(np.clip(directions @ directions.T, -1, 1))
+    return directions[_greedy_cover(np.maximum(misfit, angles / _WIDEST_ANGLE))]
 
 
 def spread_directions(count: int) -> Floats:
