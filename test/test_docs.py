@@ -7,6 +7,7 @@ import shutil
 from pathlib import Path
 
 import pytest
+import trimesh
 
 import recorder
 import scenes
@@ -45,6 +46,7 @@ def files(tmp_path_factory):
     for image in turning:
         writer.write(image)
     writer.close()
+    trimesh.creation.box((70, 40, 5)).export(folder / "bracket.stl")
     (folder / "ost.yaml").write_text(CALIBRATION)
     rows = [(0, "/camera/camera_info", recorder.camera_info(0))]
     rows += [(0, "/tf_static", recorder.tf(0, "base_link", "optical", scenes.pose()))]

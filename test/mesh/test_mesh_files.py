@@ -40,7 +40,9 @@ def quarters_of(mesh, cells=2):
     """Which channels are lit in each cell of a grid over the mesh, seen from above."""
     example = Renderer(mesh).example(np.array([0.0, 0, 1]))
     x, y, w, h = cv2.boundingRect(example.mask)
-    return cv2.resize(example.pixels[y : y + h, x : x + w], (cells, cells), interpolation=cv2.INTER_AREA) > 128
+    return (
+        cv2.resize(example.pixels[y : y + h, x : x + w], (cells, cells), interpolation=cv2.INTER_AREA) > 128
+    )
 
 
 SAVED = {
@@ -133,7 +135,9 @@ def test_a_texture_outlasts_other_formats_and_the_library(tmp_path, kind):
     if kind == "gltf":
         files = card.export(file_type=kind)
     elif kind == "ply":
-        text = card.export(file_type=kind).replace(b"element vertex", b"comment TextureFile p.png\nelement vertex")
+        text = card.export(file_type=kind).replace(
+            b"element vertex", b"comment TextureFile p.png\nelement vertex"
+        )
         files = {"model.ply": text, "p.png": PNG}
     else:
         files = {"model.glb": card.export(file_type=kind)}
@@ -162,7 +166,11 @@ def test_what_is_missing_or_damaged_is_named(tmp_path):
 @pytest.mark.parametrize("way", ["up", "absolute", "link", "linked folder", "pipe"])
 def test_a_mesh_gets_no_file_from_outside_its_folder(tmp_path, way):
     (tmp_path / "private.png").write_bytes(PNG)
-    names = {"up": "../private.png", "absolute": tmp_path / "private.png", "linked folder": "maps/private.png"}
+    names = {
+        "up": "../private.png",
+        "absolute": tmp_path / "private.png",
+        "linked folder": "maps/private.png",
+    }
     card = card_in(tmp_path / "model", names.get(way, "print.png"))
     (card.parent / "maps").symlink_to(tmp_path)
     if way == "link":
@@ -185,7 +193,9 @@ def gltf(**tree):
     return json.dumps({"asset": {"version": "2.0"}, **tree}).encode()
 
 
-DOUBLING = "".join(f'<node id="n{n}">' + f'<instance_node url="#n{n + 1}"/>' * 2 + "</node>" for n in range(40))
+DOUBLING = "".join(
+    f'<node id="n{n}">' + f'<instance_node url="#n{n + 1}"/>' * 2 + "</node>" for n in range(40)
+)
 REFUSED = {
     "part.step": (b"ISO-10303-21;", r"ends in \.stl"),
     "empty.stl": (b"", "cut short"),
@@ -203,7 +213,10 @@ REFUSED = {
     "draco.gltf": (gltf(extensionsRequired=["KHR_draco_mesh_compression"]), "without compression"),
     "no-buffer.gltf": (gltf(buffers=[{"uri": "part.bin", "byteLength": 4}]), r"needs part\.bin"),
     "entity.dae": (b'<!DOCTYPE a [<!ENTITY b SYSTEM "other.txt">]><a>&b;</a>', "entities"),
-    "doubling.dae": (f"<COLLADA><visual_scene>{DOUBLING}</visual_scene></COLLADA>".encode(), "limit is 10,000"),
+    "doubling.dae": (
+        f"<COLLADA><visual_scene>{DOUBLING}</visual_scene></COLLADA>".encode(),
+        "limit is 10,000",
+    ),
 }
 
 
