@@ -30,9 +30,7 @@ def main():
         start, cpu_start = time.perf_counter(), time.process_time()
         report = Recognizer().learn_mesh("scan", file, "mm")
         wall, cpu = time.perf_counter() - start, time.process_time() - cpu_start
-        print(
-            f"{kind}: {len(file.data) >> 20} MiB, {len(report.example_ids)} renderings, {wall:.1f} s, CPU {cpu:.1f} s"
-        )
+        print(f"{kind}: {len(report.example_ids)} renderings in {wall:.1f} s, CPU {cpu:.1f} s")
 
 
 if __name__ == "__main__":

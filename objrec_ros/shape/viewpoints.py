@@ -31,6 +31,8 @@ def choose_directions(mesh: Mesh, workers: Workers) -> Floats:
     """Return (N, 3) unit vectors from the mesh towards the cameras, the most useful first."""
     directions = spread_directions(_CANDIDATES)
     coarse = mesh.simplified(_MOST_FACES)
+    if not coarse.face_normals.any():  # thinner than a pixel all over
+        return np.empty((0, 3))
     points, normals = _surface_points(coarse)
     seen = workers.map(lambda direction: _observe(coarse, points, normals, direction), directions)
     places, areas = (np.array(column) for column in zip(*seen))
