@@ -24,12 +24,14 @@ from objrec_ros.learning.advice import advise
 from objrec_ros.learning.arguments import Roi, checked_transform, checked_width, make_example
 from objrec_ros.library.library import KnownObject, Library
 from objrec_ros.library.mesh_lesson import render_examples, teach_mesh
+from objrec_ros.library.solid_cache import SolidCache
 from objrec_ros.library.warmup import warm_up
 from objrec_ros.limits import check_box, check_image, check_min_probability, check_name
 from objrec_ros.model.example import Example
 from objrec_ros.model.match import Hint, Match
 from objrec_ros.model.mesh import Mesh
 from objrec_ros.pose.estimate import Capture
+from objrec_ros.search.depth.depth_seeds import depth_seeds
 from objrec_ros.search.search import explain, search
 from objrec_ros.search.view_database import ViewDatabase
 from objrec_ros.shape.mesh_files import MeshFile, read_mesh
@@ -86,6 +88,7 @@ class Recognizer:
         self.max_image_size = max_image_size
         self.workers = Workers(threads)
         self.library = Library(path, self.workers)
+        self._solids = SolidCache(self.library.store)
 
     @property
     def objects(self) -> Mapping[str, KnownObject]:
@@ -293,6 +296,10 @@ class Recognizer:
         capture = (
             None if camera is None else Capture(check_image(image), camera.for_image(image.shape), depth)
         )
+        seeds = []
+        if capture is not None and depth is not None:
+            seeds = depth_seeds(depth, capture.camera, self._solids.of(known, sought), self.workers)
+        hints = [*hints, *(seed.hint for seed in seeds)]
         floor = float(np.clip(logit(min_probability), *_FLOORS))
         matches = search(frame, known.database, sought=sought, hints=hints, milieu=known.milieu, floor=floor)
         likely = (match for match in matches if expit(match.log_odds) >= min_probability)

@@ -1,0 +1,96 @@
+"""Seeds for the search from a depth image: a pose in space, and the view that shows the object so."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from objrec_ros.arrays import Floats
+from objrec_ros.geometry.camera import Camera
+from objrec_ros.geometry.transforms import apply, inverse, rigid
+from objrec_ros.model.example import Example
+from objrec_ros.model.match import Hint, Match
+from objrec_ros.search.depth.oriented_points import DepthImage
+from objrec_ros.search.depth.placements import Placement, find_placements
+from objrec_ros.search.depth.solid import DepthKeyframe, Solid, make_solid
+from objrec_ros.workers import Workers
+
+_SPREAD = 1.5  # pixels: the parallax between a rendering and a direction a few degrees from it
+_SAME_PLACE = 0.6  # intersection over union, of a seed's outline and that of its match
+
+
+@dataclass(frozen=True, eq=False)
+class SolidObject:
+    """A solid, and the view of each of its K keyframes."""
+
+    name: str
+    solid: Solid
+    views: list[int]  # keys in the view database
+    to_views: Floats  # (K, 3, 4) from the object's points to each view's coordinates
+
+    @classmethod
+    def of(
+        cls, name: str, renderings: Iterable[tuple[int, Floats, Example]], mesh_pose: Floats
+    ) -> SolidObject | None:
+        """Each rendering comes with its view's key, and the homography from its pixels to that view."""
+        keyframes, views, to_views = [], [], []
+        for key, to_view, example in renderings:
+            if example.depth is not None and example.camera is not None and example.pose is not None:
+                pose = example.pose @ inverse(mesh_pose)
+                image = DepthImage.of(example.depth, example.camera, example.offset)
+                keyframes.append(DepthKeyframe(image, inverse(pose)))
+                views.append(key)
+                to_views.append(to_view @ example.camera.k @ pose[:3])
+        return cls(name, make_solid(keyframes), views, np.array(to_views)) if keyframes else None
+
+
+@dataclass(frozen=True, eq=False)
+class DepthSeed:
+    name: str
+    hint: Hint
+    pose: Floats  # (4, 4) camera-from-object
+    support: float  # how well the depth bears it out, at most 1
+    outline: Floats  # (N, 2) pixels, convex
+
+
+def depth_seeds(
+    metres: Floats, camera: Camera, objects: Sequence[SolidObject], workers: Workers
+) -> list[DepthSeed]:
+    """Return where the (H, W) depth image shows these objects, best first."""
+    if not objects:
+        return []
+    owners = {each.solid: each for each in objects}
+    placements = find_placements(DepthImage.of(metres, camera), list(owners), workers)
+    return [_seed(placement, owners[placement.solid], camera) for placement in placements]
+
+
+def seed_of(match: Match, seeds: Sequence[DepthSeed]) -> DepthSeed | None:
+    """Return the seed of the same object at the match's place, whichever view won there."""
+    hull = cv2.convexHull(match.outline.astype(np.float32))
+
+    def overlap(seed: DepthSeed) -> float:
+        outline = seed.outline.astype(np.float32)
+        shared = cv2.intersectConvexConvex(hull, outline)[0]
+        return float(shared / max(cv2.contourArea(hull) + cv2.contourArea(outline) - shared, 1))
+
+    best = max((seed for seed in seeds if seed.name == match.name), key=overlap, default=None)
+    return best if best is not None and overlap(best) > _SAME_PLACE else None
+
+
+def _seed(placement: Placement, owner: SolidObject, camera: Camera) -> DepthSeed:
+    solid = owner.solid
+    keyframe = int(solid.probes.nearest(placement.pose[None])[0])
+    points, pose = (
+        solid.probes.surface[keyframe] + solid.centre,
+        placement.pose @ rigid(np.eye(3), -solid.centre),
+    )
+    in_view = np.c_[points, np.ones(len(points))] @ owner.to_views[keyframe].T
+    in_view, pixels = in_view / in_view[:, 2:], camera.project(apply(pose, points))
+    homography = np.vstack([np.linalg.lstsq(in_view, pixels, rcond=None)[0].T, [0, 0, 1]])
+    outline = cv2.convexHull(pixels.astype(np.float32))[:, 0]
+    return DepthSeed(
+        owner.name, Hint(owner.views[keyframe], homography, _SPREAD), pose, placement.support, outline
+    )
