@@ -9,12 +9,14 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import yaml
 
 import recorder
 import scenes
 from command import TEA, assert_near, records
 from objrec_ros import BadInput, Recognizer
 from objrec_ros.frames.bags import Bag, Topics
+from objrec_ros.frames.files import Video
 from objrec_ros.frames.tf_tree import Instant, TfTree
 
 MOUNT = scenes.pose((0.01, 0.02, 0.03), (180, 0, 5))  # the camera on the hand
@@ -54,7 +56,8 @@ def test_every_frame_is_searched_with_its_calibration_depth_and_tf(objrec, messa
     recorder.write_bag("run", messages, storage)
     os.rename("run", "run #1? 50%")
     objrec("learn tea.png")  # without a width, so that only depth can give a position
-    frames = records(objrec("recognize 'run #1? 50%' --json --target-frame /base"))
+    frames = records(objrec("recognize 'run #1? 50%' --json --target-frame /base --draw out"))
+    assert Video(Path("out/run #1? 50%_detections.mp4")).rate == 10
     assert [frame["stamp"] for frame in frames] == pytest.approx(STAMPS)
     for frame in frames:
         (found,) = frame["detections"]
@@ -70,6 +73,19 @@ def test_a_lone_file_of_humble_without_type_definitions_is_read(objrec, messages
     frames = records(objrec("recognize humble.db3 --json --no-depth"))
     assert [frame["frame_id"] for frame in frames] == ["optical"] * 3
     assert_near(np.array(frames[0]["detections"][0]["pose"]), tea_in_camera(STAMPS[0]))
+
+
+def test_a_topic_is_read_though_the_metadata_states_another_qos(tmp_path):
+    recorder.write_bag(tmp_path / "run", [(1, "/image", recorder.image(1, TINY))])
+    metadata = yaml.safe_load((tmp_path / "run/metadata.yaml").read_text())
+    never = {"sec": 0, "nsec": 0}
+    qos = dict.fromkeys(["history", "depth", "reliability", "durability", "liveliness"], 1)
+    qos |= dict.fromkeys(["deadline", "lifespan", "liveliness_lease_duration"], never)
+    (topic,) = metadata["rosbag2_bagfile_information"]["topics_with_message_count"]
+    topic["topic_metadata"]["offered_qos_profiles"] = [qos | {"avoid_ros_namespace_conventions": False}]
+    (tmp_path / "run/metadata.yaml").write_text(yaml.safe_dump(metadata))
+    with closing(Bag(tmp_path / "run")) as bag:
+        assert bag.first("/image").width == 6
 
 
 def test_a_bag_teaches_with_poses_from_tf_and_adapts(objrec, messages):

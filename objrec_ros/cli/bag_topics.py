@@ -27,8 +27,12 @@ def choose_topics(bag: Bag, args: Namespace) -> Topics:
     elif pictures:
         listed = ", ".join(f"{name} ({bag.topics[name].messages} frames)" for name in pictures)
         raise BadInput(f"It has several image topics. Choose one with --image: {listed}")
+    elif depths:
+        raise BadInput(
+            f"Its images are encoded as depth. If one is a picture, give --image: {', '.join(depths)}"
+        )
     else:
-        raise BadInput(f"It has no colour or grey images. Its topics are: {', '.join(bag.topics) or 'none'}")
+        raise BadInput(f"It has no images. Its topics are: {', '.join(bag.topics) or 'none'}")
 
     frame = bag.first(image).header.frame_id.lstrip("/")
 

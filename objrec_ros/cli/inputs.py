@@ -23,6 +23,7 @@ from objrec_ros.recognizer import Recognizer
 from objrec_ros.shape.mesh_files import MESH_SUFFIXES
 
 _LITTER = ("__MACOSX", "@eaDir")  # thumbnails and resource forks, under pictures' names
+_QUATERNION_SLACK = 0.02  # of its length: passes one that was typed with two decimals
 _BAG_OPTIONS = ("image", "camera_info", "depth_scale", "depth_registered", "target_frame", "pose_frame")
 
 
@@ -90,7 +91,7 @@ def pose_from(numbers: Sequence[float] | None) -> Floats | None:
     """Return the transform of x, y, z and a quaternion x, y, z, w."""
     if numbers is None:
         return None
-    if not (np.isfinite(numbers).all() and abs(np.linalg.norm(numbers[3:]) - 1) < 0.02):
+    if not (np.isfinite(numbers).all() and abs(np.linalg.norm(numbers[3:]) - 1) < _QUATERNION_SLACK):
         raise BadInput(
             "A pose is X Y Z in metres, then a quaternion QX QY QZ QW of length 1, such as 0 0 0 1."
         )

@@ -29,7 +29,7 @@ _OPTIONS = {
     "depth_scale": "--depth-scale",
     "depth_registered": "--depth-registered",
 }
-_RATES = (1.0, 120.0)  # frames a second: the range in which an annotated copy is written
+_PERIODS = (1 / 120, 1.0)  # seconds between frames: the range in which an annotated copy is written
 
 
 class RecordedFrame(NamedTuple):
@@ -86,8 +86,8 @@ class _BagCamera:
                 raise BadInput(f"Its TF lacks {unknown[0]!r}. The images are in {own!r}; TF has: {frames}")
 
     def recording(self) -> Recording:
-        length = self._bag.topics[self._topics.image].messages
-        return Recording(length, min(max(length / self._bag.duration, _RATES[0]), _RATES[1]), self._frames)
+        period = min(max(self._bag.period(self._topics.image), _PERIODS[0]), _PERIODS[1])
+        return Recording(self._bag.topics[self._topics.image].messages, round(1 / period, 2), self._frames)
 
     def _frames(self, step: int) -> Iterator[RecordedFrame]:
         start, decoded, faults, fault = None, 0, 0, ""

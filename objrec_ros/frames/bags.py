@@ -5,9 +5,12 @@ from __future__ import annotations
 from collections import deque
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
+from itertools import islice
 from pathlib import Path, PosixPath
 from typing import Any, NamedTuple
 from urllib.parse import quote
+
+import numpy as np
 
 from objrec_ros.errors import BadInput
 from objrec_ros.frames.synchronizer import Pair, paired, seconds
@@ -18,7 +21,8 @@ IMAGE_TYPES = ("sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage")
 INFO_TYPE = "sensor_msgs/msg/CameraInfo"
 _TF_TYPE = "tf2_msgs/msg/TFMessage"
 BAG_SUFFIXES = (".mcap", ".db3")
-_WAIT = 1.0  # seconds of recording for which an image waits for its depth and its CameraInfo
+_WAIT = 1.0  # seconds of recording for which an image waits for its depth
+_PERIOD_SAMPLES = 8  # messages: enough for a median that a dropped frame does not move
 _MOST_WAITING = 60  # images, so that memory is bounded at any frame rate
 
 
@@ -60,12 +64,7 @@ def is_bag(path: Path) -> bool:
 
 
 class Bag:
-    """An open bag.
-
-    Attributes:
-        topics: Those that have messages, by name.
-        duration: Seconds from its first message to its last.
-    """
+    """An open bag. `topics` holds those that have messages, by name."""
 
     def __init__(self, path: Path) -> None:
         if path.suffix == ".bag" and not path.is_dir():
@@ -86,7 +85,6 @@ class Bag:
             for name, topic in self._reader.topics.items()
             if topic.msgcount
         }
-        self.duration = self._reader.duration * 1e-9
 
     def close(self) -> None:
         self._reader.close()
@@ -95,6 +93,11 @@ class Bag:
         for _, _, message in self._messages([topic]):
             return message
         raise BadInput(f"{self.path} lists {topic} but holds none of it. Run `ros2 bag reindex` on it.")
+
+    def period(self, topic: str) -> float:
+        """Return the usual seconds between a topic's first messages; 0 if it has only one."""
+        times = [time for _, time, _ in islice(self._messages([topic]), _PERIOD_SAMPLES)]
+        return float(np.median(np.diff(times))) if times[1:] else 0.0
 
     def images(self, topics: Topics) -> Iterator[Recorded]:
         """Yield every image, in order of recording, paired by the node's rule."""
@@ -110,9 +113,9 @@ class Bag:
             )
             return Recorded(pair.arrived, paired(pair, depths), info)
 
-        number = 0
+        number, wait = 0, _WAIT if topics.depth else 0.0
         for topic, time, message in self._messages([name for name in topics if name]):
-            while waiting and (time - waiting[0].arrived > _WAIT or len(waiting) > _MOST_WAITING):
+            while waiting and (time - waiting[0].arrived > wait or len(waiting) > _MOST_WAITING):
                 yield oldest()
             if topic == topics.image:
                 waiting.append(Pair(number := number + 1, time, message))
@@ -129,7 +132,9 @@ class Bag:
         return tree
 
     def _messages(self, topics: Collection[str]) -> Iterator[tuple[str, float, Any]]:
-        connections = [each for each in self._reader.connections if each.topic in topics]
+        # The files' own connections: by the folder's, a topic is lost if metadata.yaml states another QoS.
+        files = getattr(self._reader.storage, "storages", [self._reader])
+        connections = [each for file in files for each in file.connections if each.topic in topics]
         with self._explained():
             for connection, time, data in self._reader.messages(connections) if connections else ():
                 yield connection.topic, time * 1e-9, self._types.deserialize_cdr(data, connection.msgtype)
