@@ -21,6 +21,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     # We say ourselves what is wrong with a file. OpenCV reads these when it is imported.
     os.environ.setdefault("OPENCV_LOG_LEVEL", "SILENT")
     os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")
+    logging.getLogger("trimesh").setLevel(logging.CRITICAL)
     failures = Failures()
     try:
         with failures.noted():

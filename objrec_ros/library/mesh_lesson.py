@@ -7,6 +7,8 @@ from collections.abc import Sequence
 from contextlib import suppress
 from itertools import count
 
+import numpy as np
+
 from objrec_ros.errors import BadInput, NothingToLearn
 from objrec_ros.geometry.transforms import inverse
 from objrec_ros.library.draft import Draft
@@ -17,12 +19,14 @@ from objrec_ros.shape.rendering import Renderer
 from objrec_ros.shape.viewpoints import choose_directions
 from objrec_ros.workers import Workers
 
+_FEWEST_PIXELS = 600  # of a rendering: a wire, or a rod seen end-on, shows too little
+
 
 def render_examples(mesh: Mesh, workers: Workers) -> list[Example]:
     """Return the renderings that together stand for every side, the most useful first."""
     renderer = Renderer(mesh)
     examples = map(renderer.example, progress(choose_directions(mesh, workers), "Rendering", "view"))
-    return [example for example in examples if example.mask.any()]
+    return [example for example in examples if np.count_nonzero(example.mask) >= _FEWEST_PIXELS]
 
 
 def teach_mesh(
@@ -45,10 +49,12 @@ def teach_mesh(
     ids = count(first_id)
     draft.keep([])
     for rendering in progress(renderings, "Learning", "view"):
-        with suppress(NothingToLearn):  # a rod seen end-on is a dot
+        with suppress(NothingToLearn):
             draft.add_rendering(dataclasses.replace(rendering, id=next(ids)))
     if not draft.example_ids:
-        raise NothingToLearn("The mesh shows too little from any side. Are its parts small and far apart?")
+        raise NothingToLearn(
+            "The mesh shows too little from any side. Is it a wire, or are its parts far apart?"
+        )
     annotations = draft.annotations
     draft.set_mesh(mesh.to_ply())
     if mesh_pose is not None:  # a revised mesh keeps the origin that the user gave, and the named frames

@@ -25,8 +25,7 @@ def checked_content(kind: str, data: bytes) -> bytes:
     if kind == "ply":
         return _checked_ply(data)
     if kind == "obj":
-        check_mesh_counts(triangles=data.count(b"\nf "))
-        return as_utf8(data)
+        return _checked_obj(data)
     if kind == "dae":
         _check_collada(data)
     elif kind == "glb":
@@ -39,6 +38,14 @@ def checked_content(kind: str, data: bytes) -> bytes:
 def as_utf8(text: bytes) -> bytes:
     """Only comments and names hold letters outside ASCII, and programs write those in any encoding."""
     return text.decode("utf-8-sig", "replace").encode()
+
+
+def _checked_obj(data: bytes) -> bytes:
+    # trimesh finds only the lines that start at the margin, and whose words are parted by spaces.
+    data = as_utf8(data).replace(b"\r\n", b"\n").translate(bytes.maketrans(b"\t\r", b" \n"))
+    data = re.sub(rb"\n +", b"\n", data.lstrip())
+    check_mesh_counts(triangles=data.count(b"\nf "))
+    return data
 
 
 def _checked_ply(data: bytes) -> bytes:
@@ -56,13 +63,14 @@ def _checked_stl(data: bytes) -> bytes:
         check_mesh_counts(triangles=data.count(b"endfacet") + data.count(b"ENDFACET"))
         if b"endsolid" not in data[-1000:].lower():
             raise BadInput("It is cut short: it does not end with `endsolid`. Save or copy it again.")
-        return as_utf8(data)
+        return as_utf8(data).replace(b",", b".")  # some programs write their locale's decimal comma
     count = int.from_bytes(data[_STL_HEADER - 4 : _STL_HEADER], "little")
+    count = count or max(len(data) - _STL_HEADER, 0) // _STL_TRIANGLE  # a scanner that streams leaves it 0
     length = _STL_HEADER + _STL_TRIANGLE * count
     if len(data) < length:
         raise BadInput(f"It is cut short, or is no STL file: {count} triangles take {length} bytes.")
     check_mesh_counts(triangles=count)
-    return data[:length]  # some programs pad the end
+    return bytes(_STL_HEADER - 4) + count.to_bytes(4, "little") + data[_STL_HEADER:length]  # less any padding
 
 
 def _check_gltf(text: bytes) -> None:

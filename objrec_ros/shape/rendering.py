@@ -18,6 +18,7 @@ from objrec_ros.model.mesh import Mesh
 
 DISTANCE = 12.0  # radii: the perspective of an object that spans a sixth of a usual camera's picture
 _SPAN = {"none": 144, "scan": 192, "texture": 288}  # pixels across the mesh: only print has finer detail
+_LEAST_AREA, _WIDEST_SPAN = 3000, 400  # pixels: a thin part is drawn larger, up to this span
 _MARGIN = 16  # pixels round the mesh, because edges are measured across the outline
 _SAMPLES = 3  # a pixel's side; odd, so that one sample lies at its centre and gives the depth
 _CREASE = math.cos(math.radians(32))  # faces that meet more gently are facets of one curved surface
@@ -44,6 +45,10 @@ class Renderer:
     def __init__(self, mesh: Mesh) -> None:
         self.mesh = mesh
         self._normals = _corner_normals(mesh)
+        # The mean area of a convex body's shadow is a quarter of its surface (Cauchy).
+        shadow = np.linalg.norm(mesh.face_normals, axis=1).sum() / 4
+        usual = _SPAN["none" if mesh.colours is None else "scan" if mesh.texture is None else "texture"]
+        self._span = int(np.clip(2 * mesh.radius * math.sqrt(_LEAST_AREA / shadow), usual, _WIDEST_SPAN))
 
     def layers(self, pose: Floats, camera: Camera) -> Layers:
         """Draw the mesh at a (4, 4) camera-from-object `pose`."""
@@ -66,7 +71,7 @@ class Renderer:
         """Return the example of the mesh as seen from a unit `direction` in its frame, with id 0."""
         mesh = self.mesh
         kind = "none" if mesh.colours is None else "scan"
-        span = _SPAN[kind if mesh.texture is None else "texture"]
+        span = self._span
         pose, camera = pose_from(direction, mesh), camera_for(span, _MARGIN)
         fine = self.layers(pose, camera.resized((_SAMPLES * camera.size[0],) * 2))
         depth = fine.depth[_SAMPLES // 2 :: _SAMPLES, _SAMPLES // 2 :: _SAMPLES]

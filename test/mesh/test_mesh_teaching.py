@@ -5,7 +5,7 @@ import pytest
 import trimesh
 
 import scenes
-from objrec_ros import BadInput, MeshFile, Recognizer
+from objrec_ros import BadInput, Camera, MeshFile, NothingToLearn, Recognizer
 from objrec_ros.cli.main import main
 from objrec_ros.geometry.transforms import rigid
 from objrec_ros.shape import viewpoints
@@ -70,6 +70,17 @@ def test_pictures_outlast_a_mesh_and_a_frame_in_use_is_not_moved():
     assert "frame is now the mesh's" in recognizer.learn_mesh("block", FILE, "mm").advice[0]
     assert [example.colours for example in recognizer.examples("block")] == ["none"] * 5 + ["camera"]
     assert len(recognizer.learn_mesh("block", FILE, "mm", replace=True).example_ids) == 5
+
+
+def test_a_sheet_and_a_rod_are_taught_and_sought_and_a_wire_is_refused():
+    recognizer, box = Recognizer(), trimesh.creation.box
+    sheet = trimesh.Trimesh([[0, 0, 0], [80, 0, 0], [80, 50, 0], [0, 50, 0]], [[0, 1, 2], [0, 2, 3]])
+    for name, solid in {"sheet": sheet, "rod": box((300, 4, 4))}.items():
+        assert recognizer.learn_mesh(name, MeshFile("a.stl", solid.export(file_type="stl")), "mm").example_ids
+    with pytest.raises(NothingToLearn, match="wire"):
+        recognizer.learn_mesh("wire", MeshFile("a.stl", box((200, 0.3, 0.3)).export(file_type="stl")), "mm")
+    blank, camera = np.zeros((120, 160), np.uint8), Camera.from_fov(50, (160, 120))
+    assert recognizer.recognize(blank, camera, np.full(blank.shape, 0.4, np.float32)) == []
 
 
 def test_a_dry_run_stores_nothing():

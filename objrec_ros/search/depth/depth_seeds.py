@@ -44,7 +44,8 @@ class SolidObject:
                 keyframes.append(DepthKeyframe(image, inverse(pose)))
                 views.append(key)
                 to_views.append(to_view @ example.camera.k @ pose[:3])
-        return cls(name, make_solid(keyframes), views, np.array(to_views)) if keyframes else None
+        solid = make_solid(keyframes) if keyframes else None
+        return None if solid is None else cls(name, solid, views, np.array(to_views))
 
 
 @dataclass(frozen=True, eq=False)

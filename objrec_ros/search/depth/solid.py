@@ -56,18 +56,26 @@ class Solid:
     twins: Floats  # (T, 4, 4) rotations that leave most of it in place, so that a fit can stick at them
 
 
-def make_solid(keyframes: Sequence[DepthKeyframe]) -> Solid:
+def make_solid(keyframes: Sequence[DepthKeyframe]) -> Solid | None:
+    """Return None for an object so thin that it has only edges."""
     sparse = np.concatenate([keyframe.points(keyframe.pixels(_SURFACE_PROBES)) for keyframe in keyframes])
     radius = float(np.linalg.norm(sparse - (sparse.min(0) + sparse.max(0)) / 2, axis=1).max())
     # Objects of about one size get the same spacing, and so share a scene's points.
     spacing = float(2 ** (np.round(2 * np.log2(2 * radius / _SPACINGS)) / 2))
+    sampled = [
+        oriented_points(image, np.nan_to_num(image.metres, nan=np.inf), spacing) for image, _ in keyframes
+    ]
+    if all(points.on_edge.all() for points in sampled):
+        return None
     field, centre = Field.about_centre(
         *_surface(keyframes, spacing), spacing / _CELLS, _FIELD_MARGIN * spacing
     )
     keyframes = [DepthKeyframe(image, rigid(np.eye(3), -centre) @ pose) for image, pose in keyframes]
     probes = Probes(*map(np.array, zip(*(_probes(keyframe, field, spacing) for keyframe in keyframes))))
     radius = float(np.linalg.norm(sparse - centre, axis=1).max())
-    return Solid(centre, radius, spacing, _table(keyframes, spacing), field, probes, _twins(field, spacing))
+    return Solid(
+        centre, radius, spacing, _table(keyframes, sampled, spacing), field, probes, _twins(field, spacing)
+    )
 
 
 def _some(rows: Ints, count: int) -> Ints:
@@ -89,11 +97,12 @@ def _surface(keyframes: Sequence[DepthKeyframe], spacing: float) -> tuple[Floats
     return np.concatenate(points)[order], np.concatenate(normals)[order]
 
 
-def _table(keyframes: Sequence[DepthKeyframe], spacing: float) -> PairTable:
+def _table(
+    keyframes: Sequence[DepthKeyframe], sampled: Sequence[OrientedPoints], spacing: float
+) -> PairTable:
     """Merge the keyframes' oriented points by place and direction, and pair those that are seen together."""
     parts = []
-    for image, to_object in keyframes:
-        own = oriented_points(image, np.nan_to_num(image.metres, nan=np.inf), spacing)
+    for (_, to_object), own in zip(keyframes, sampled):
         directions = own.directions @ to_object[:3, :3].T
         parts.append(OrientedPoints(apply(to_object, own.places), directions, own.on_edge))
     points = OrientedPoints(*map(np.concatenate, zip(*parts)))
@@ -104,7 +113,8 @@ def _table(keyframes: Sequence[DepthKeyframe], spacing: float) -> PairTable:
     places, directions, on_edge = (np.zeros((len(seen), *column.shape[1:])) for column in points)
     for sums, column in zip((places, directions, on_edge), points):
         np.add.at(sums, merged, column)
-    kept = seen.sum(1) >= min(2, seen.sum(1).max())  # what one keyframe alone has is a stray of its sampling
+    # What one keyframe alone has is a stray of its sampling.
+    kept = seen.sum(1) >= min(2, seen[on_edge == 0].sum(1).max())
     means = OrientedPoints(places / np.bincount(merged)[:, None], unit(directions), on_edge > 0).chosen(kept)
     return pair_table(means, seen[kept] @ seen[kept].T > 0, spacing)
 
