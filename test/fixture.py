@@ -1,19 +1,30 @@
 """A node under test, with a camera in front of it and an ear on its outputs. Needs ROS 2."""
 
 import itertools
+import os
 import re
 import threading
 import time
 from contextlib import contextmanager, suppress
+from importlib.util import find_spec
+from pathlib import Path
 
+from builtin_interfaces.msg import Time
 from diagnostic_msgs.msg import DiagnosticArray
+from geometry_msgs.msg import Transform, TransformStamped, Vector3
+from rclpy.action import ActionClient
 from rclpy.qos import QoSProfile, ReliabilityPolicy
 from sensor_msgs.msg import Image
+from std_msgs.msg import Header
 
 import scenes
 from harness import PATIENCE, CameraDriver, capture, image_message, wait_for
 from objrec_ros.msg import DetectionArray
-from objrec_ros.node.messages import pose_matrix
+from objrec_ros.node.messages import pose_matrix, pose_message, xyz
+
+# The environment of a node that is to use TF: it gets a stand-in where there is no tf2_ros.
+_STANDINS = [] if find_spec("tf2_ros") else [str(Path(__file__).parent / "ros/standins")]
+WITH_TF2 = {"PYTHONPATH": os.pathsep.join([*_STANDINS, os.environ["PYTHONPATH"]])}
 
 # `box` is taught with its width, `card` without a size.
 BOX, CARD, WIDTH = scenes.textured(1), scenes.textured(2), 0.2
@@ -56,17 +67,50 @@ def unposed(name="box"):
     return lambda array: names(array) == [name] and not array.detections[0].has_position
 
 
+class Goal:
+    """rclpy's action client drops a reply that overtakes its bookkeeping, so only the executor calls it."""
+
+    def __init__(self, client, executor, goal):
+        self._executor, self.feedback = executor, []
+        self._handle = self._reply(client.send_goal_async, goal, lambda m: self.feedback.append(m.feedback))
+
+    def cancel(self):
+        self._reply(self._handle.cancel_goal_async)
+
+    def outcome(self):
+        return self._reply(self._handle.get_result_async)
+
+    def _reply(self, send, *arguments):
+        return wait_for(wait_for(self._executor.create_task(send, *arguments).result).result)
+
+
+def transform(parent, child, matrix, stamp=None):
+    pose = pose_message(matrix)
+    motion = Transform(translation=xyz(Vector3, matrix[:3, 3]), rotation=pose.orientation)
+    header = Header(frame_id=parent, stamp=stamp or Time())
+    return TransformStamped(header=header, child_frame_id=child, transform=motion)
+
+
 class Fixture:
     def __init__(self, harness, remote, image_topic):
         self.harness, self.remote = harness, remote
         self.call, self.set = remote.call, remote.set
         self.image_topic = image_topic
         self.driver = self.depths = None
+        self._actions = {}
         self.results = self.listen(DetectionArray, "detections")
         self._diagnostics = harness.listen(DiagnosticArray, "/diagnostics")
 
     def listen(self, kind, topic, qos=100):
         return self.harness.listen(kind, f"{self.remote.name}/{topic}", qos)
+
+    def start(self, kind, action, **fields):
+        """Send a goal."""
+        node = self.harness.node
+        if action not in self._actions:
+            self._actions[action] = ActionClient(node, kind, f"{self.remote.name}/{action}")
+            wait_for(self._actions[action].server_is_ready)
+        return Goal(self._actions[action], node.executor, kind.Goal(**fields))
 
     def teach(self):
         assert self.call("learn", name="box", width=WIDTH, capture=capture(BOX)).success

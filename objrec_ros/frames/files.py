@@ -64,7 +64,8 @@ def read_mask(path: Path, picture: Path | None = None) -> Bytes:
             return opaque.astype(np.uint8) * 255
     level = samples[..., :3].max(axis=2) if samples.ndim == 3 else samples
     darkest = level.max() if path.suffix.lower() in _LOSSY_SUFFIXES else _darkest_label(level)
-    return (level > darkest / 2).astype(np.uint8) * 255  # half way, for JPEG's ripples and soft edges
+    on = level > darkest / 2  # half way, for JPEG's ripples and soft edges
+    return np.where(on, 255, 0).astype(np.uint8)
 
 
 def _darkest_label(level: Array) -> float:
@@ -95,7 +96,7 @@ def _upright_with(picture: Path | None, path: Path) -> Array:
     if picture is None:
         return samples
     with _opened(picture) as opened:
-        stored, orientation = opened.size[::-1], opened.getexif().get(_ORIENTATION)
+        stored, orientation = opened.size[::-1], opened.getexif().get(_ORIENTATION, 1)
     if orientation not in range(2, 9) or samples.shape[:2] != stored:
         return samples
     if orientation >= 5 and stored[0] != stored[1]:

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
+from rclpy.action import ActionServer, CancelResponse
 from rclpy.callback_groups import ReentrantCallbackGroup
 from rclpy.node import Node
 from rclpy.task import Future
@@ -20,18 +21,40 @@ class Background:
 
     def __init__(self, node: Node) -> None:
         self._node, self._pool = node, ThreadPoolExecutor(_THREADS, "call")
-        self.group = ReentrantCallbackGroup()
+        self._group = ReentrantCallbackGroup()
         self.unanswered = 0
 
     def serve(self, kind: Any, name: str, handler: Callable[[Any, Any], None]) -> None:
         """Offer a service whose `handler(request, reply)` fills in the reply, or raises to refuse."""
 
         async def callback(request: Any, reply: Any) -> Any:
-            return await self.answer(handler, request, reply)
+            return await self._answer(handler, request, reply)
 
-        self._node.create_service(kind, name, callback, callback_group=self.group)
+        self._node.create_service(kind, name, callback, callback_group=self._group)
 
-    async def answer(self, handler: Callable[[Any, Any], None], request: Any, reply: Any) -> Any:
+    def serve_action(self, kind: Any, name: str, handler: Callable[[Any, Any], None]) -> None:
+        """Offer an action whose `handler(goal_handle, result)` does likewise, and returns when cancelled."""
+
+        async def execute(handle: Any) -> Any:
+            result = await self._answer(handler, handle, kind.Result())
+            if handle.is_cancel_requested:
+                handle.canceled()
+            elif result.success:
+                handle.succeed()
+            else:
+                handle.abort()
+            return result
+
+        ActionServer(
+            self._node,
+            kind,
+            name,
+            execute,
+            callback_group=self._group,
+            cancel_callback=lambda _: CancelResponse.ACCEPT,
+        )
+
+    async def _answer(self, handler: Callable[[Any, Any], None], request: Any, reply: Any) -> Any:
         """Run a handler on a thread, and return its reply."""
         executor: Any = self._node.executor
         done = Future(executor=executor)

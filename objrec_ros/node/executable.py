@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import logging
+import traceback
+from collections.abc import Callable
 
 import rclpy
 from rclpy.node import Node
@@ -18,10 +20,7 @@ def main() -> int:
     logging.getLogger("objrec_ros").addHandler(_ToRosLog(node))
     logging.getLogger("objrec_ros").setLevel(logging.INFO)
     try:
-        # Only now, so that DDS discovers the other nodes during the second that Numba takes to load.
-        from objrec_ros.node.running import run
-
-        run(node)
+        _load()(node)
     except KeyboardInterrupt:  # while starting
         pass
     except ObjrecError as error:
@@ -33,6 +32,19 @@ def main() -> int:
     return 0
 
 
+def _load() -> Callable[[Node], None]:
+    """Import the rest only now, so that DDS discovers other nodes in the second that Numba takes to load."""
+    try:
+        from objrec_ros.node.running import run
+    except (ImportError, AttributeError) as error:  # Numba raises the latter beside an old coverage
+        culprit = traceback.extract_tb(error.__traceback__)[-1].filename
+        raise ObjrecError(
+            f"A dependency is missing, or does not fit the others: {error} (in {culprit}). "
+            "See Starting in docs/troubleshooting.md."
+        ) from error
+    return run
+
+
 class _ToRosLog(logging.Handler):
     def __init__(self, node: Node) -> None:
         super().__init__()
@@ -40,6 +52,6 @@ class _ToRosLog(logging.Handler):
 
     def emit(self, record: logging.LogRecord) -> None:
         if record.levelno >= logging.WARNING:  # rclpy ties a severity to each line that logs
-            self._logger.warning(record.getMessage())
+            self._logger.warning(record.getMessage(), throttle_duration_sec=1.0)  # it may come every frame
         else:
             self._logger.info(record.getMessage())

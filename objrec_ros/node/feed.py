@@ -5,14 +5,17 @@ from __future__ import annotations
 import dataclasses
 import math
 import time
+from collections import deque
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from rclpy.node import Node
 
-from objrec_ros.errors import ObjrecError
+from objrec_ros.arrays import Bytes
+from objrec_ros.errors import BadInput, ObjrecError
 from objrec_ros.frames.decoding import CameraFrame, decode_frame
+from objrec_ros.frames.encodings import BitDepth, decode_image
 from objrec_ros.frames.synchronizer import Pair, Pairing, seconds
 from objrec_ros.msg import Capture
 from objrec_ros.node.calibration_listener import CalibrationListener
@@ -23,6 +26,7 @@ from objrec_ros.node.subscription import ImageSubscription
 SILENCE = 5.0  # seconds without an image after which the camera counts as dead
 _TRANSIT = 1.0  # seconds: an older stamp means another clock, not a frame that was on its way
 _DEPTH_PATIENCE = 1.0  # seconds that a call's first frame waits for depth, which may be just subscribed to
+_RECENT = (0.2, 0.3, 1.2)  # seconds: a recent frame's least age, their spacing, and the greatest age
 
 
 class NoImage(ObjrecError):
@@ -39,6 +43,8 @@ class Feed:
         self._depths = ImageSubscription(node, "depth", "depth_image_transport", self.pairing.add_depth)
         self._calibration = CalibrationListener(node, self.images.base)
         self._callers: set[object] = set()  # a token for each call that is waiting for frames
+        self._bits = BitDepth()
+        self._recent: deque[tuple[float, Any]] = deque(maxlen=4)  # when each image came, and its message
         self._refresh = node.create_guard_condition(self.follow)
         self._heard_at = time.monotonic()
         self._why_silent = ""
@@ -63,7 +69,8 @@ class Feed:
         return self._no_image() if time.monotonic() - self._heard_at > SILENCE else None
 
     def decode(self, pair: Pair) -> CameraFrame:
-        frame = decode_frame(pair, self._calibration.info, self._calibration.topic, self._settings().camera)
+        calibration = self._calibration
+        frame = decode_frame(pair, calibration.info, calibration.topic, self._settings().camera, self._bits)
         if pair.depth_offset is None and (self._depths.offered or self._depths.remapped):
             cure = "Check the topic, and the parameters depth_image_transport and reliability."
             return dataclasses.replace(frame, depth_problem=f"No depth comes on {self._depths.topic}. {cure}")
@@ -75,6 +82,15 @@ class Feed:
             return supplied_frame(capture, self._settings().camera)
         with self.watching() as frames:
             return next(frames)
+
+    def recent(self, frame: CameraFrame) -> list[Bytes]:
+        """Return a few images from the second before a live frame, without waiting. They show what moves."""
+        (least, _, greatest), now, images = _RECENT, time.monotonic(), []
+        for arrived, message in list(self._recent):
+            if least < now - arrived < greatest:
+                with suppress(BadInput):
+                    images.append(decode_image(message, self._bits))
+        return [image for image in images if image.shape == frame.image.shape][-3:]
 
     @contextmanager
     def watching(self, interrupted: Callable[[], bool] = lambda: False) -> Iterator[Iterator[CameraFrame]]:
@@ -110,3 +126,5 @@ class Feed:
     def _on_image(self, message: Any) -> None:
         self._heard_at = time.monotonic()
         self.pairing.add_image(message)
+        if not self._recent or self._heard_at - self._recent[-1][0] > _RECENT[1]:
+            self._recent.append((self._heard_at, message))

@@ -5,28 +5,36 @@ Every number is cast: rclpy aborts the process on a NumPy scalar or an int in a 
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import array
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from geometry_msgs.msg import Point, Point32, Polygon, Pose, Quaternion, Vector3
 from scipy.spatial.transform import Rotation
-from sensor_msgs.msg import RegionOfInterest
+from sensor_msgs.msg import Image, RegionOfInterest
 from std_msgs.msg import Header
 
 from objrec_ros import msg
-from objrec_ros.arrays import Floats
+from objrec_ros.arrays import Array, Floats
 from objrec_ros.detection import Detection
 from objrec_ros.errors import BadInput
 from objrec_ros.geometry.transforms import rigid
 from objrec_ros.library.library import KnownObject
+from objrec_ros.node.frame_names import frame_of
 
 _NUMBERS = ("probability", "visible_fraction", "center_x", "center_y", "angle", "scale")
 _QUATERNION_SLACK = 0.02  # passes one that was typed with two decimals
+_ENCODINGS = {("uint8", 3): "bgr8", ("uint8", 2): "mono8", ("uint16", 2): "mono16"}  # by type and dimensions
 
 
-def detection_array(detections: Sequence[Detection], header: Header) -> msg.DetectionArray:
-    return msg.DetectionArray(header=header, detections=[_detection(each) for each in detections])
+def detection_array(
+    detections: Sequence[Detection], header: Header, objects: Mapping[str, KnownObject]
+) -> msg.DetectionArray:
+    """`objects` have the named frames."""
+    return msg.DetectionArray(
+        header=header, detections=[_detection(each, objects.get(each.name)) for each in detections]
+    )
 
 
 def known_object(name: str, known: KnownObject | None) -> msg.KnownObject:
@@ -38,6 +46,21 @@ def known_object(name: str, known: KnownObject | None) -> msg.KnownObject:
         views=int(known.views),
         ignored=bool(known.ignored),
         box_size=xyz(Vector3, known.box_size),
+        coverage=float(known.coverage),
+        unregistered=[int(each) for each in known.unregistered],
+        frames=[msg.NamedFrame(name=name, pose=pose_message(pose)) for name, pose in known.frames.items()],
+    )
+
+
+def image(pixels: Array, header: Header | None = None) -> Image:
+    """Wrap BGR, grey or 16-bit pixels."""
+    return Image(
+        header=header or Header(),
+        height=pixels.shape[0],
+        width=pixels.shape[1],
+        step=pixels[0].nbytes,
+        encoding=_ENCODINGS[pixels.dtype.name, pixels.ndim],
+        data=array.array("B", pixels.tobytes()),
     )
 
 
@@ -78,7 +101,7 @@ def box(roi: RegionOfInterest) -> tuple[int, int, int, int] | None:
     return numbers if any(numbers) else None
 
 
-def _detection(detection: Detection) -> msg.Detection:
+def _detection(detection: Detection, known: KnownObject | None) -> msg.Detection:
     message = msg.Detection(
         name=detection.name,
         id=int(detection.id),
@@ -95,4 +118,14 @@ def _detection(detection: Detection) -> msg.Detection:
     if detection.pose is not None:
         message.pose.pose = pose_message(detection.pose)
         message.pose.covariance = np.array(detection.covariance, float).ravel()
+        if known is not None and detection.has_orientation:  # else a grasp could lie on any side
+            parent = detection.child_frame_id
+            message.frames = [
+                _named_frame(name, detection.pose @ pose, parent) for name, pose in known.frames.items()
+            ]
     return message
+
+
+def _named_frame(name: str, pose: Floats, parent: str) -> msg.NamedFrame:
+    child = parent and frame_of(name, f"{parent}/", ())
+    return msg.NamedFrame(name=name, pose=pose_message(pose), child_frame_id=child)

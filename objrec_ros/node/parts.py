@@ -1,4 +1,4 @@
-"""What the stream, the services and the action all work with."""
+"""What the stream, the services and the actions all work with."""
 
 from __future__ import annotations
 
@@ -7,6 +7,8 @@ from dataclasses import dataclass
 
 from rclpy.node import Node
 
+from objrec_ros.frames.decoding import CameraFrame
+from objrec_ros.msg import Capture
 from objrec_ros.node.feed import Feed
 from objrec_ros.node.health import Health
 from objrec_ros.node.outputs import Outputs
@@ -24,3 +26,10 @@ class Parts:
     transforms: Transforms
     outputs: Outputs
     health: Health
+
+    def frame(self, capture: Capture, *tf_frames: str) -> CameraFrame:
+        """Return a request's picture, taken late enough for TF to know where these frames were."""
+        frame = self.feed.frame(capture)
+        while self.transforms.is_too_early(tf_frames, frame.header):
+            frame = self.feed.frame(capture)
+        return frame

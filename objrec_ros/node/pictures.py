@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import array
 import math
 import random
 import threading
@@ -10,12 +9,13 @@ from dataclasses import dataclass
 
 import cv2
 import numpy as np
-from sensor_msgs.msg import Image, RegionOfInterest
+from sensor_msgs.msg import RegionOfInterest
 
 from objrec_ros.arrays import Bytes
 from objrec_ros.errors import UnknownObject
 from objrec_ros.frames.decoding import CameraFrame
 from objrec_ros.model.example import Example
+from objrec_ros.node import messages
 from objrec_ros.recognizer import Recognizer
 from objrec_ros.srv import GetPicture
 
@@ -63,7 +63,7 @@ class Pictures:
             size = [math.ceil(side * request.max_size / max(width, height)) for side in (width, height)]
             pixels = cv2.resize(pixels, size, interpolation=cv2.INTER_AREA)
             mask = cv2.resize(mask, size, interpolation=cv2.INTER_NEAREST)
-        reply.image, reply.mask = _message(pixels), _message(mask)
+        reply.image, reply.mask = messages.image(pixels), messages.image(mask)
 
 
 def _whole_mask(example: Example) -> Bytes:
@@ -71,13 +71,3 @@ def _whole_mask(example: Example) -> Bytes:
     mask = np.zeros(example.image_size[::-1], np.uint8)
     mask[y : y + height, x : x + width] = example.mask
     return mask
-
-
-def _message(pixels: Bytes) -> Image:
-    return Image(
-        height=pixels.shape[0],
-        width=pixels.shape[1],
-        step=pixels[0].nbytes,
-        encoding="bgr8" if pixels.ndim == 3 else "mono8",
-        data=array.array("B", pixels.tobytes()),
-    )

@@ -8,18 +8,20 @@ import sys
 import threading
 from collections.abc import Callable
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 
 from rclpy.clock import Clock, ClockType
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
 
+from objrec_ros.action import FindObjects
 from objrec_ros.library.database import default_path
 from objrec_ros.library.warmup import warm_up
 from objrec_ros.node.background import Background
 from objrec_ros.node.feed import Feed
+from objrec_ros.node.find_action import find_objects
 from objrec_ros.node.health import Health, explain
-from objrec_ros.node.marker_shapes import MarkerShapes
 from objrec_ros.node.outputs import Outputs
 from objrec_ros.node.parameters import declare_settings
 from objrec_ros.node.parts import Parts
@@ -48,21 +50,26 @@ def _start(node: Node, cleanup: ExitStack) -> tuple[Background, Callable[[], Non
     cleanup.enter_context(recognizer)
     feed = Feed(node, settings)
     health = Health(node, feed.images.base)
-    outputs = Outputs(node, health, MarkerShapes(recognizer))
+    transforms = Transforms(node)
+    transforms.expect(fixed.target_frame, fixed.box_frame)
+    outputs = Outputs(node, health, recognizer)
     cleanup.callback(outputs.close)
     warm_up()  # after the topics are announced: DDS may take a second to match them
     gc.freeze()  # a full collection would walk all of Numba's objects, with every thread stopped
     sys.setswitchinterval(_GIL_SLICE)
 
-    parts = Parts(node, settings, recognizer, feed, Transforms(node), outputs, health)
+    parts = Parts(node, settings, recognizer, feed, transforms, outputs, health)
     background, stream = Background(node), Stream(parts)
     cleanup.callback(background.close)
     Services(parts, background)
     SequenceAction(parts, background)
+    background.serve_action(FindObjects, "~/find_objects", partial(find_objects, parts))
 
     def tick() -> None:
+        now = settings()
         feed.follow()
-        disabled = None if settings().enabled else "The parameter enabled is false: only calls are answered."
+        transforms.expect(now.target_frame, now.box_frame)
+        disabled = None if now.enabled else "The parameter enabled is false: only calls are answered."
         health.state("camera", disabled or feed.silence() or stream.frozen)
         health.publish(received=feed.pairing.received)
 

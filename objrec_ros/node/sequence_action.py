@@ -6,8 +6,7 @@ import math
 import threading
 import time
 
-from geometry_msgs.msg import PoseStamped
-from rclpy.action import ActionServer, CancelResponse
+from geometry_msgs.msg import PoseStamped, Vector3
 from rclpy.action.server import ServerGoalHandle
 
 from objrec_ros.action import LearnSequence
@@ -18,7 +17,6 @@ from objrec_ros.msg import Capture, KnownObject
 from objrec_ros.node import messages
 from objrec_ros.node.background import Background
 from objrec_ros.node.parts import Parts
-from objrec_ros.node.services import frame_for_pose
 from objrec_ros.node.tf_lookup import same_frame
 from objrec_ros.sequence import SequenceLearner
 
@@ -27,26 +25,8 @@ class SequenceAction:
     """Runs one goal at a time. However a goal ends, what it has learned is kept."""
 
     def __init__(self, parts: Parts, background: Background) -> None:
-        self._parts, self._background = parts, background
-        self._running = threading.Lock()
-        ActionServer(
-            parts.node,
-            LearnSequence,
-            "~/learn_sequence",
-            self._execute,
-            callback_group=background.group,
-            cancel_callback=lambda _: CancelResponse.ACCEPT,
-        )
-
-    async def _execute(self, handle: ServerGoalHandle) -> LearnSequence.Result:
-        result = await self._background.answer(self._run, handle, LearnSequence.Result())
-        if handle.is_cancel_requested:
-            handle.canceled()
-        elif result.success:
-            handle.succeed()
-        else:
-            handle.abort()
-        return result
+        self._parts, self._running = parts, threading.Lock()
+        background.serve_action(LearnSequence, "~/learn_sequence", self._run)
 
     def _run(self, handle: ServerGoalHandle, result: LearnSequence.Result) -> None:
         goal = handle.request
@@ -80,7 +60,7 @@ class SequenceAction:
             return handle.is_cancel_requested or learner.ended or time.monotonic() > end
 
         with self._parts.feed.watching(over) as frames:
-            first = frame_for_pose(self._parts, Capture(), goal.pose)
+            first = self._parts.frame(Capture(), goal.pose.header.frame_id)
             end = time.monotonic() + goal.duration
             self._add(handle, learner, first, self._parts.transforms.in_camera(goal.pose, first.header))
             # A pose in the camera's own frame holds for the first picture only, since something then moves.
@@ -102,7 +82,10 @@ class SequenceAction:
         in_view = bool(learner.add(frame.image, frame.depth, frame.camera, pose))
         if len(learner.example_ids) > kept:
             self._parts.outputs.show_taught(frame, learner.outline, name)
-        handle.publish_feedback(LearnSequence.Feedback(in_view=in_view, object=self._object(name)))
+        feedback = LearnSequence.Feedback(in_view=in_view, object=self._object(name))
+        if shape := self._parts.recognizer.library.snapshot().shapes.get(name):  # unless just forgotten
+            feedback.directions = [messages.xyz(Vector3, direction) for direction in shape().directions]
+        handle.publish_feedback(feedback)
 
     def _object(self, name: str) -> KnownObject:
         return messages.known_object(name, self._parts.recognizer.objects.get(name))

@@ -6,9 +6,9 @@ import dataclasses
 import itertools
 import math
 import time
+from functools import partial
 
 import numpy as np
-from geometry_msgs.msg import PoseStamped
 
 from objrec_ros.arrays import Bytes
 from objrec_ros.errors import BadInput
@@ -17,18 +17,18 @@ from objrec_ros.frames.encodings import decode_image, decode_mask
 from objrec_ros.learning.arguments import Roi, checked_width, make_example
 from objrec_ros.limits import MAX_SURROUNDINGS, check_name
 from objrec_ros.model.example import Example
-from objrec_ros.msg import Capture
 from objrec_ros.node import messages
 from objrec_ros.node.background import Background
 from objrec_ros.node.captures import is_given, is_supplied
+from objrec_ros.node.findings import find
+from objrec_ros.node.named_frames import set_frame
+from objrec_ros.node.object_pixels import label_image
 from objrec_ros.node.parts import Parts
 from objrec_ros.node.pictures import Pictures, Preview
-from objrec_ros.node.tf_lookup import same_frame
 from objrec_ros.shape.mesh_files import MeshFile
-from objrec_ros.srv import Adapt, Edit, Forget, GetPicture, Learn, LearnMesh, ListObjects, Recognize
+from objrec_ros.srv import Adapt, Edit, Forget, GetPicture, Learn, LearnMesh, ListObjects, Recognize, SetFrame
 
 _ADAPT_PERIOD = 0.5  # seconds between the live frames that ~/adapt keeps
-_TF_START = 1.0  # seconds that a new listener needs to find the publishers and hear them
 
 
 class Services:
@@ -40,6 +40,7 @@ class Services:
         background.serve(Recognize, "~/recognize", self._recognize)
         background.serve(Forget, "~/forget", self._forget)
         background.serve(Edit, "~/edit", self._edit)
+        background.serve(SetFrame, "~/set_frame", partial(set_frame, parts))
         background.serve(ListObjects, "~/list_objects", self._list_objects)
         background.serve(GetPicture, "~/get_picture", self._pictures.get)
         background.serve(Adapt, "~/adapt", self._adapt)
@@ -73,7 +74,7 @@ class Services:
             if not says_where:
                 return frame, _as_previewed(preview.example, request)
         else:
-            frame = frame_for_pose(self._parts, request.capture, request.pose)
+            frame = self._parts.frame(request.capture, request.pose.header.frame_id)
         return frame, make_example(
             frame.image,
             mask=mask,
@@ -100,16 +101,21 @@ class Services:
         reply.object = messages.known_object(name, self._recognizer.objects.get(name))
 
     def _recognize(self, request: Recognize.Request, reply: Recognize.Response) -> None:
-        parts = self._parts
-        target = parts.settings().target_frame
-        frame = parts.feed.frame(request.capture)
-        found = self._recognizer.recognize(
-            frame.image, frame.camera, frame.depth, request.min_probability, list(request.names) or None
-        )
-        placed, header, problem = parts.transforms.in_target(found, frame.header, target)
-        reply.result = messages.detection_array(placed, header)
-        untaught = None if self._recognizer.objects else "Nothing is taught yet."
-        reply.message = " ".join(filter(None, [untaught, problem, *frame.problems]))
+        parts, recognizer, settings = self._parts, self._recognizer, self._parts.settings()
+        if is_supplied(request.capture):  # the workspace is the live camera's
+            settings = dataclasses.replace(settings, workspace_region="", workspace_box="")
+        if roi := messages.box(request.roi):
+            settings = dataclasses.replace(settings, workspace_region=roi)
+        frame = parts.frame(request.capture, settings.target_frame, settings.box_frame)
+        seen = frame.image, frame.camera, frame.depth
+        search = partial(recognizer.recognize, *seen, request.min_probability, list(request.names) or None)
+        findings = find(search, frame, settings, parts.transforms)
+        reply.result = messages.detection_array(findings.placed, findings.header, recognizer.objects)
+        reply.labels = label_image(findings.in_camera, frame)
+        reply.points = parts.outputs.clouds.of(findings.placed, findings.header)
+        untaught = None if recognizer.objects else "Nothing is taught yet."
+        unit_problem = recognizer.depth_problem(*seen, findings.in_camera)
+        reply.message = " ".join(filter(None, [untaught, findings.problem, unit_problem, *frame.problems]))
 
     def _forget(self, request: Forget.Request, reply: Forget.Response) -> None:
         self._recognizer.forget(request.name, request.example_id or None)
@@ -150,13 +156,3 @@ def _as_previewed(example: Example, request: Learn.Request) -> Example:
     if request.pose.header.frame_id:
         raise BadInput("A preview keeps the pose of its dry run. Give the pose there.")
     return dataclasses.replace(example, width=checked_width(request.width or example.width))
-
-
-def frame_for_pose(parts: Parts, capture: Capture, pose: PoseStamped) -> CameraFrame:
-    """Return a request's picture, taken late enough for TF to know where the frame of `pose` was."""
-    frame = parts.feed.frame(capture)
-    parent = pose.header.frame_id
-    if parent and not same_frame(parent, frame.header.frame_id) and parts.transforms.listen():
-        time.sleep(_TF_START)
-        return parts.feed.frame(capture)
-    return frame

@@ -2,36 +2,37 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 import numpy as np
 from builtin_interfaces.msg import Duration
 from geometry_msgs.msg import Point, Pose, Transform, TransformStamped, Vector3
-from std_msgs.msg import ColorRGBA
+from std_msgs.msg import ColorRGBA, Header
 from tf2_msgs.msg import TFMessage
 from vision_msgs import msg as vision
 from visualization_msgs.msg import Marker, MarkerArray
 
 from objrec_ros.drawing.detections import colour_of, percent
+from objrec_ros.library.library import KnownObject
 from objrec_ros.msg import Detection, DetectionArray
 from objrec_ros.node.messages import pose_matrix, pose_message, xyz
 
 _THINNEST = 0.002  # metres: RViz complains of a flat box
 _LETTERS = 0.03  # metres high
+_SPACE = 0.01  # metres wide; RViz would make it a whole metre
 _LIFETIME = Duration(sec=2)  # so that nothing is left standing when the camera stops
 
 
-def tf_message(array: DetectionArray) -> TFMessage:
+def tf_message(array: DetectionArray, objects: Mapping[str, KnownObject]) -> TFMessage:
+    """Each instance's frame, and under it the object's named frames."""
     transforms = []
     for detection in array.detections:
         if detection.child_frame_id:
-            at, turn = detection.pose.pose.position, detection.pose.pose.orientation
-            transform = Transform(translation=Vector3(x=at.x, y=at.y, z=at.z), rotation=turn)
-            transforms.append(
-                TransformStamped(
-                    header=array.header, child_frame_id=detection.child_frame_id, transform=transform
-                )
-            )
+            transforms.append(_transform(array.header, detection.child_frame_id, detection.pose.pose))
+            for frame in detection.frames:
+                parent = Header(stamp=array.header.stamp, frame_id=detection.child_frame_id)
+                on_object = pose_message(objects[detection.name].frames[frame.name])
+                transforms.append(_transform(parent, frame.child_frame_id, on_object))
     return TFMessage(transforms=transforms)
 
 
@@ -75,9 +76,15 @@ def markers(array: DetectionArray, triangles_of: Callable[[str], list[Point]]) -
             body.pose, body.scale = detection.pose.pose, xyz(Vector3, [1.0] * 3)
         label = Marker(ns="labels", type=Marker.TEXT_VIEW_FACING, pose=_box_pose(detection), **shared)
         label.text = f"{detection.name} {percent(detection.probability)}"
-        label.scale.z, label.color = _LETTERS, ColorRGBA(r=1.0, g=1.0, b=1.0, a=1.0)
+        label.scale, label.color = Vector3(x=_SPACE, z=_LETTERS), ColorRGBA(r=1.0, g=1.0, b=1.0, a=1.0)
         result += [body, label]
     return MarkerArray(markers=result)
+
+
+def _transform(parent: Header, child: str, pose: Pose) -> TransformStamped:
+    at = pose.position
+    transform = Transform(translation=Vector3(x=at.x, y=at.y, z=at.z), rotation=pose.orientation)
+    return TransformStamped(header=parent, child_frame_id=child, transform=transform)
 
 
 def _vision_detection(kind: type, array: DetectionArray, detection: Detection, box: object) -> object:

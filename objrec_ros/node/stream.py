@@ -8,21 +8,21 @@ import threading
 import time
 import zlib
 from collections.abc import Sequence
-
-from std_msgs.msg import Header
+from functools import partial
 
 from objrec_ros.detection import Detection
 from objrec_ros.frames.decoding import CameraFrame
 from objrec_ros.frames.synchronizer import Pair, seconds
 from objrec_ros.node.feed import SILENCE
+from objrec_ros.node.findings import Findings, find
 from objrec_ros.node.frame_names import CopyNumbers, frame_of
 from objrec_ros.node.health import Part
-from objrec_ros.node.messages import detection_array
 from objrec_ros.node.parameters import Settings
 from objrec_ros.node.parts import Parts
 from objrec_ros.tracker import Tracker
 
 _POLL = 0.25  # seconds between looks at the parameters and the library while no frame comes
+_DOUBT_PERIOD = 3.0  # seconds between tests of the depth's unit, each of which may take a search
 
 
 class Stream(threading.Thread):
@@ -33,7 +33,9 @@ class Stream(threading.Thread):
         self._parts = parts
         self._tracker, self._copies = Tracker(parts.recognizer), CopyNumbers()
         self._number = 0  # of the last frame taken
-        self._taken_at = self._stamp = -math.inf
+        self._taken_at = -math.inf
+        self._reported: set[int] = set()  # the ids in the last result
+        self._depth_doubt: tuple[str | None, float] = None, -math.inf  # what was found wrong, and when
         self._picture = (0, 0.0)  # a checksum, and since when it has been the same
         self.frozen: str | None = None
 
@@ -72,33 +74,37 @@ class Stream(threading.Thread):
             health.fault(part, error)
 
     def _process(self, frame: CameraFrame, stamp: float, settings: Settings) -> None:
-        parts = self._parts
-        if stamp < self._stamp:  # a bag has looped, or a simulation was reset; the tracker sees that itself
-            parts.transforms.restart()
-        self._stamp = stamp
-        least, only = settings.min_probability, settings.sought
-        found = self._tracker.update(frame.image, stamp, frame.camera, frame.depth, least, only)
-        placed, header, problem = parts.transforms.in_target(found, frame.header, settings.target_frame)
-        named = self._with_tf_frames(placed, header, frame, settings)
-        parts.outputs.publish(detection_array(named, header), frame, found)
+        parts, least, only = self._parts, settings.min_probability, settings.sought
+        track = partial(self._tracker.update, frame.image, stamp, frame.camera, frame.depth, least, only)
+        findings = find(track, frame, settings, parts.transforms, self._reported)
+        self._reported = {detection.id for detection in findings.placed}
+        parts.outputs.publish(self._with_tf_frames(findings, settings))
 
         parts.health.state("calibration", frame.calibration_problem)
-        parts.health.state("depth", frame.depth_problem)
-        parts.health.state("poses", problem or _pose_problem(found, frame))
+        parts.health.state("depth", frame.depth_problem or self._unit_problem(findings))
+        parts.health.state("poses", findings.problem or _pose_problem(findings.in_camera, frame))
         self._watch_for_freezing(frame)
 
-    def _with_tf_frames(
-        self, detections: Sequence[Detection], header: Header, frame: CameraFrame, settings: Settings
-    ) -> list[Detection]:
-        prefix = settings.frame_prefix.lstrip("/")
-        used = {header.frame_id.lstrip("/"), frame.header.frame_id.lstrip("/")}
-        numbers = self._copies.assign(detections, self._tracker.ids, self._parts.recognizer.objects)
+    def _with_tf_frames(self, findings: Findings, settings: Settings) -> Findings:
+        prefix = settings.prefix(self._parts.node.get_namespace())
+        used = {findings.header.frame_id.lstrip("/"), findings.frame.header.frame_id.lstrip("/")}
+        # With a limit, a copy that is hidden or left out frees its number: the one box is always `box`.
+        tracked = () if settings.max_instances else self._tracker.ids
+        numbers = self._copies.assign(findings.placed, tracked, self._parts.recognizer.objects)
         named = []
-        for detection, number in zip(detections, numbers):
+        for detection, number in zip(findings.placed, numbers):
             child = frame_of(detection.name if number == 1 else f"{detection.name}_{number}", prefix, used)
-            known = header.frame_id and detection.has_position and detection.has_orientation
+            known = findings.header.frame_id and detection.has_position
             named.append(dataclasses.replace(detection, child_frame_id=child) if known else detection)
-        return named
+        return dataclasses.replace(findings, placed=named)
+
+    def _unit_problem(self, findings: Findings) -> str | None:
+        """Depth in the wrong unit hides every object of known size. Look into that now and then."""
+        frame, now = findings.frame, time.monotonic()
+        if now - self._depth_doubt[1] > _DOUBT_PERIOD:
+            seen = frame.image, frame.camera, frame.depth, findings.in_camera
+            self._depth_doubt = self._parts.recognizer.depth_problem(*seen), now
+        return self._depth_doubt[0]
 
     def _library_problem(self, settings: Settings) -> str | None:
         objects = self._parts.recognizer.objects

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import dataclasses
 import threading
+import time
 from collections.abc import Sequence
-from typing import Any
+from contextlib import suppress
 
 import numpy as np
 from geometry_msgs.msg import PoseStamped
-from rclpy.duration import Duration
 from rclpy.node import Node
 from rclpy.time import Time
 from std_msgs.msg import Header
@@ -17,9 +16,12 @@ from std_msgs.msg import Header
 from objrec_ros.arrays import Floats
 from objrec_ros.detection import Detection
 from objrec_ros.errors import BadInput
+from objrec_ros.frames.target_frame import in_target_frame
 from objrec_ros.node.messages import pose_matrix, rigid_matrix
+from objrec_ros.node.tf_history import History
 
-_WAIT = Duration(seconds=0.1)  # for a transform that is published a little later than the image
+_START = 5.0  # seconds that a new listener may need to find the publishers and hear them
+_WAIT = 0.1  # seconds for a transform that is published a little later than the image
 
 
 class Transforms:
@@ -27,31 +29,29 @@ class Transforms:
 
     def __init__(self, node: Node) -> None:
         self._node, self._lock = node, threading.Lock()
-        self._listener: Any = None
+        self._history: History | None = None
+        self._new_until = 0.0  # by the monotonic clock
 
-    def listen(self) -> bool:
-        """Start filling the buffer. Returns whether this call started it."""
-        with self._lock:
-            if self._listener is not None:
-                return False
-            try:
-                import tf2_ros
-            except ImportError as error:
-                raise BadInput(f"A frame other than the camera's needs tf2_ros: {error}.") from error
-            self._buffer, self._failure = tf2_ros.Buffer(), tf2_ros.TransformException
-            self._listener = tf2_ros.TransformListener(self._buffer, self._node)
-            return True
+    def expect(self, *frames: str) -> None:
+        """Listen from now on if any frame is named: tf2 knows nothing of the time before its first sample."""
+        if any(frames):
+            with suppress(BadInput):  # a look-up will say so
+                self._listen()
 
-    def restart(self) -> None:
-        """Forget the future after time has jumped back, which Humble's buffer does not do by itself."""
-        if self._listener is not None:
-            self._buffer.clear()
+    def is_too_early(self, frames: Sequence[str], image: Header) -> bool:
+        """Tell whether a frame has no place at an image's stamp, and the listener is too new to know."""
+        try:
+            for frame in filter(None, frames):
+                self.look_up(frame, image.frame_id, image)
+        except BadInput:
+            return bool(image.frame_id) and time.monotonic() < self._new_until
+        return False
 
     def in_camera(self, pose: PoseStamped, image: Header) -> Floats | None:
         """Return camera-from-object for a taught pose; None if it was left empty."""
         matrix = pose_matrix(pose.pose)
         if pose.header.frame_id:
-            return self._look_up(image.frame_id, pose.header.frame_id, image) @ matrix
+            return self.look_up(image.frame_id, pose.header.frame_id, image) @ matrix
         if not np.array_equal(matrix, np.eye(4)):
             raise BadInput("The pose has no frame. Set pose.header.frame_id, for instance to the camera's.")
         return None
@@ -64,44 +64,43 @@ class Transforms:
             return list(detections), image, None
         header = Header(stamp=image.stamp, frame_id=target.lstrip("/"))
         try:
-            if not same_frame(target, image.frame_id):
-                self.listen()  # also while nothing is seen, so that the first sighting finds a full buffer
             if not any(detection.has_position for detection in detections):
                 return list(detections), header, None
-            motion = self._look_up(target, image.frame_id, image)
+            motion = self.look_up(target, image.frame_id, image)
         except BadInput as error:
-            return [_unplaced(detection) for detection in detections], header, f"No poses. {error}"
-        return [_moved(detection, motion) for detection in detections], header, None
+            return (
+                [in_target_frame(detection, None) for detection in detections],
+                header,
+                f"No poses. {error}",
+            )
+        return [in_target_frame(detection, motion) for detection in detections], header, None
 
-    def _look_up(self, target: str, source: str, image: Header) -> Floats:
+    def look_up(self, target: str, source: str, image: Header | None = None) -> Floats:
+        """Return target-from-source when an image was taken, or else as it was last heard."""
         if same_frame(target, source):
             return np.eye(4)
-        if not image.frame_id:
+        if not (target and source):
             raise BadInput("The image has an empty frame_id, so it has no place in the TF tree. Set one.")
-        self.listen()
-        try:
+        history, deadline = self._listen(), time.monotonic() + _WAIT
+        if image is None:
+            stamp, deadline = Time(), max(deadline, self._new_until)
+        else:
             stamp = Time.from_msg(image.stamp)
-            found = self._buffer.lookup_transform(target.lstrip("/"), source.lstrip("/"), stamp, _WAIT)
-        except self._failure as error:
-            raise BadInput(f"TF has no transform from {source!r} to {target!r}: {error}") from error
-        return rigid_matrix(found.transform.translation, found.transform.rotation)
+        found = history.look_up(target.lstrip("/"), source.lstrip("/"), stamp, deadline)
+        return rigid_matrix(found.translation, found.rotation)
+
+    def _listen(self) -> History:
+        with self._lock:
+            if self._history is None:
+                try:
+                    import tf2_ros
+                except ImportError as error:
+                    raise BadInput(f"A frame other than the camera's needs tf2_ros: {error}.") from error
+                self._history, self._new_until = History(tf2_ros), time.monotonic() + _START
+                self._listener = tf2_ros.TransformListener(self._history, self._node)
+            return self._history
 
 
 def same_frame(one: str, other: str) -> bool:
     """tf2 ignores a leading slash."""
     return one.lstrip("/") == other.lstrip("/")
-
-
-def _moved(detection: Detection, motion: Floats) -> Detection:
-    if detection.pose is None or detection.covariance is None:
-        return detection
-    turn = np.kron(np.eye(2), motion[:3, :3])  # both halves of a covariance use the header frame's axes
-    return dataclasses.replace(
-        detection, pose=motion @ detection.pose, covariance=turn @ detection.covariance @ turn.T
-    )
-
-
-def _unplaced(detection: Detection) -> Detection:
-    return dataclasses.replace(
-        detection, has_position=False, has_orientation=False, pose=None, covariance=None
-    )

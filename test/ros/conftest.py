@@ -1,5 +1,6 @@
 """Nodes for the tests that talk over DDS. Starting one takes seconds, so most tests share one."""
 
+from dataclasses import fields
 from importlib.util import find_spec
 
 import pytest
@@ -7,23 +8,11 @@ import pytest
 if find_spec("rclpy") is None:
     collect_ignore_glob = ["test_*.py"]
 else:
-    from fixture import Fixture
+    from fixture import WITH_TF2, Fixture
     from harness import Harness
+    from objrec_ros.node.parameters import Settings
 
-DEFAULTS = {
-    "min_probability": 0.5,
-    "only": [""],
-    "enabled": True,
-    "max_rate": 0.0,
-    "image_transport": "raw",
-    "depth_image_transport": "raw",
-    "reliability": "auto",
-    "rectified": False,
-    "horizontal_fov": 0.0,
-    "depth_scale": 0.0,
-    "target_frame": "",
-    "frame_prefix": "",
-}
+    DEFAULTS = {each.name: each.default for each in fields(Settings) if not each.metadata["read_only"]}
 
 
 @pytest.fixture(scope="module")
@@ -37,7 +26,7 @@ def harness():
 def shared_node():
     """The installed node with no arguments and no display, taught `box` and `card`."""
     with Harness() as harness:
-        fixture = Fixture(harness, harness.start(env={"DISPLAY": ""}), "/image")
+        fixture = Fixture(harness, harness.start(env={"DISPLAY": "", **WITH_TF2}), "/image")
         fixture.teach()
         yield fixture
         assert fixture.remote.stop() == 0
@@ -57,5 +46,7 @@ def fixture(shared_node):
             node.destroy_subscription(subscription)
     assert fixture.set(**DEFAULTS).successful
     for known in fixture.call("list_objects").objects:
+        for frame in known.frames:
+            assert fixture.call("set_frame", name=known.name, frame=frame.name, remove=True).success
         if known.name not in ("box", "card"):
             assert fixture.call("forget", name=known.name).success

@@ -12,7 +12,7 @@ from vision_msgs.msg import Detection3DArray
 
 import scenes
 from fixture import CARD_SCENE, EMPTY, POSE, SCENE, at, has_box, names, scene, unposed
-from harness import image_message, info_message, wait_for
+from harness import Harness, capture, image_message, info_message, wait_for
 from objrec_ros.geometry.camera import Camera
 
 BEST_EFFORT, RELIABLE = ReliabilityPolicy.BEST_EFFORT, ReliabilityPolicy.RELIABLE
@@ -188,6 +188,13 @@ def test_compressed_images_and_depth_are_taken_when_asked_for(fixture, publisher
     fixture.repeat(send, card_is_placed)
 
 
+def test_a_compressed_topic_of_any_name_is_known_by_its_type(fixture):
+    fixture.harness.node.destroy_publisher(fixture.driver.images)
+    with Harness() as camera:  # one participant cannot have a topic in two types
+        images = camera.node.create_publisher(CompressedImage, "/image", 1)
+        fixture.repeat(lambda header: images.publish(encoded(header, "jpeg", SCENE, ".jpg")), has_box)
+
+
 @pytest.mark.parametrize("depth", [DEPTH, np.uint16(1000 * DEPTH)], ids=["metres", "millimetres"])
 def test_depth_places_an_object_that_was_taught_without_a_size(fixture, depth):
     fixture.show(CARD_SCENE, unposed("card"))
@@ -205,6 +212,26 @@ def test_float_millimetres_are_refused_until_a_scale_is_given(fixture):
     assert unposed("card")(result)
     fixture.set(depth_scale=0.001)
     fixture.show(CARD_SCENE, card_is_placed, depth=1000 * DEPTH)
+
+
+def test_depth_in_tenths_of_a_millimetre_is_named_as_the_cause_until_a_scale_is_given(fixture):
+    fixture.plug_in_depth()
+    tenths = np.uint16(10_000 * DEPTH)
+    fixture.show(SCENE, lambda _: "depth_scale to 0.0001" in fixture.status("depth").message, depth=tenths)
+    reply = fixture.call("recognize", capture=capture(SCENE, scenes.CAMERA, tenths))
+    assert "depth_scale to 0.0001" in reply.message
+    fixture.set(depth_scale=0.0001)
+    fixture.show(
+        SCENE, lambda array: at(POSE)(array) and fixture.status("depth").message == "OK", depth=tenths
+    )
+
+
+def test_depth_that_is_labelled_with_another_frame_counts_once_it_is_said_to_be_registered(fixture):
+    picture = capture(CARD_SCENE, scenes.CAMERA, DEPTH)
+    picture.image.header.frame_id, picture.depth.header.frame_id = "colour", "depth"
+    assert "depth_registered" in fixture.call("recognize", capture=picture).message
+    fixture.set(depth_registered=True)
+    assert card_is_placed(fixture.call("recognize", capture=picture).result)
 
 
 @pytest.mark.parametrize(

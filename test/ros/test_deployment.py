@@ -1,6 +1,8 @@
 """Nodes started as users start them: from the launch file, two at once, without a camera, stopped."""
 
+import json
 import os
+import posixpath
 import re
 import signal
 import subprocess
@@ -27,31 +29,40 @@ from objrec_ros.node.parameters import Settings
 from objrec_ros.node.subscription import LATCHED
 
 SHARE = get_package_share_path("objrec_ros")
+LAUNCH = ElementTree.parse(SHARE / "launch/objrec.launch.xml").getroot()
+NODE = LAUNCH.find(".//node[@pkg='objrec_ros'][@exec='objrec_node']")
 
 
-def launch(harness, **given):
-    """Start the node with the arguments that `ros2 launch` makes of the installed launch file."""
-    root, values = ElementTree.parse(SHARE / "launch/objrec.launch.xml").getroot(), {}
+def launch(harness, pushed="", inherited=(), **given):
+    """Start the node with the arguments that `ros2 launch` makes of the installed launch file.
+
+    An including file may have `pushed` a namespace, and set parameters that are `inherited`.
+    """
+    values = {}
     kinds = {"var": values.__getitem__, "find-pkg-share": get_package_share_path, "env": os.environ.get}
 
     def expand(text):
         return re.sub(r"\$\((\S+) ([^)]+)\)", lambda m: str(kinds[m[1]](*m[2].split())), text)
 
-    for argument in root.iter("arg"):
-        values[argument.get("name")] = given.pop(argument.get("name"), None) or expand(
-            argument.get("default")
-        )
-    [node] = root.iter("node")
-    assert (node.get("pkg"), node.get("exec"), given) == ("objrec_ros", "objrec_node", {})
-    arguments = []
-    for each in node:
+    def rule(element):
+        value = expand(element.get("value"))
+        is_text = element.get("type") == "str" or not value
+        return f"{element.get('name')}:={json.dumps(value) if is_text else value}"
+
+    for argument in LAUNCH.iter("arg"):
+        name = argument.get("name")
+        values[name] = given.pop(name, None) or expand(argument.get("default"))
+    assert not given
+    shared = [rule(each) for each in LAUNCH.iter("set_parameter") if expand(each.get("if")) == "true"]
+    arguments = [word for each in (*inherited, *shared) for word in ("-p", each)]
+    for each in NODE:
         if each.tag == "remap":
             arguments += ["-r", f"{each.get('from')}:={expand(each.get('to'))}"]
         elif each.get("from"):
             arguments += ["--params-file", expand(each.get("from"))]
         else:
-            arguments += ["-p", f"{each.get('name')}:={expand(each.get('value'))}"]
-    return harness.start(expand(node.get("namespace")).rstrip("/"), arguments)
+            arguments += ["-p", rule(each)]
+    return harness.start(posixpath.join("/", pushed, expand(NODE.get("namespace"))).rstrip("/"), arguments)
 
 
 def parameters(remote, *names):
@@ -138,12 +149,35 @@ def test_a_node_without_images_explains_itself_and_its_calls_end(harness):
     assert "Traceback" not in remote.log
 
 
-def test_the_sample_parameter_file_shows_every_default(shared_node):
-    text = (SHARE / "config/objrec.yaml").read_text()
-    shown = yaml.safe_load(re.sub(r"(?m)^    # ", "    ", text))["/**"]["ros__parameters"]
-    assert set(shown) == {each.name for each in fields(Settings)}
-    del shown["library"]
-    assert parameters(shared_node.remote, *shown) == list(shown.values())
+def test_an_included_launch_file_keeps_its_parents_wishes_and_obeys_every_argument(harness):
+    wishes = {"enabled": "false", "max_rate": "5.0", "only": "[a, b]", "workspace_region": "[0, 0.5, 9, 9]"}
+    topics = {"image": "/cam/image_raw", "camera_info": "/arm/camera_info"}  # the latter changes no name
+    remote = launch(harness, "/arm", ["use_sim_time:=true"], target_frame="7", **wishes, **topics)
+    assert remote.name == "/arm/objrec"
+    expected = [True, "7", False, 5.0, ["a", "b"], "[0, 0.5, 9, 9]"]
+    assert parameters(remote, "use_sim_time", "target_frame", *wishes) == expected
+    wait_for(lambda: harness.node.count_subscribers("/arm/camera_info"))
+    assert remote.stop() == 0
+
+
+def test_the_node_the_launch_file_the_sample_file_and_the_manual_list_the_same_parameters():
+    defaults = {each.name: each.default for each in fields(Settings)}
+    sample = re.sub(r"(?m)^    # ", "    ", (SHARE / "config/objrec.yaml").read_text())
+    in_sample = yaml.safe_load(sample)["/**"]["ros__parameters"]
+    assert {**in_sample, "library": ""} == {**defaults, "unused": 0}
+
+    passed = {each.get("name"): each.get("value") for each in NODE.iter("param") if each.get("name")}
+    assert passed == {name: f"$(var {name})" for name in defaults}
+    for each in fields(Settings):
+        argument = LAUNCH.find(f"arg[@name='{each.name}']")
+        assert argument.get("description") == each.metadata["meaning"]
+        assert each.name == "library" or yaml.safe_load(argument.get("default") or "''") == each.default
+
+    manual = (Path(__file__).parents[2] / "docs/ros.md").read_text().partition("## Parameters")[2]
+    in_manual = dict(re.findall(r"(?m)^\| `(\w+)` \| `?([^`|,]*)", manual))
+    assert list(in_manual) == list(defaults)
+    for name, default in defaults.items():
+        assert default == "" or yaml.safe_load(in_manual[name]) == default
 
 
 def test_the_rviz_file_shows_topics_that_the_node_has(shared_node):

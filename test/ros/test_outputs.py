@@ -1,5 +1,6 @@
 """What the running node publishes, and the parameters that choose it."""
 
+import re
 import signal
 import subprocess
 import sys
@@ -8,9 +9,10 @@ import time
 import cv2
 import numpy as np
 import pytest
+from ament_index_python import get_package_prefix
 from cv_bridge import CvBridge
 from rcl_interfaces.srv import DescribeParameters, ListParameters
-from sensor_msgs.msg import Image
+from sensor_msgs.msg import Image, PointCloud2
 from tf2_msgs.msg import TFMessage
 from vision_msgs.msg import Detection2DArray, Detection3DArray
 from visualization_msgs.msg import Marker, MarkerArray
@@ -18,6 +20,8 @@ from visualization_msgs.msg import Marker, MarkerArray
 import scenes
 from fixture import BOX, CARD, EMPTY, POSE, SCENE, WIDTH, at, has_box, names, scene
 from harness import capture, wait_for
+from objrec_ros import Recognizer
+from objrec_ros.frames.encodings import decode_mask
 from objrec_ros.node.messages import pose_matrix
 
 BOTH = scenes.paste(scene(scenes.pose((-0.16, 0, 0.6))), CARD, scenes.similarity(CARD, (480, 240)))
@@ -68,7 +72,7 @@ def test_every_standard_output_tells_the_same_story(fixture):
 
     clear, body, label = of_frame(markers, result.header, lambda m: m.markers[0].header).markers
     assert (clear.action, body.type, body.pose) == (Marker.DELETEALL, Marker.CUBE, in_3d.bbox.center)
-    assert label.text.startswith("box") and body.scale.z > 0
+    assert label.text.startswith("box") and body.scale.z > 0 and 0 < label.scale.x < label.scale.z
 
 
 def test_the_debug_image_shows_the_outline_and_changes_no_result(fixture):
@@ -81,6 +85,56 @@ def test_the_debug_image_shows_the_outline_and_changes_no_result(fixture):
     assert all(changed[round(p.y), round(p.x)] for p in result.detections[0].outline.points)
     assert changed.mean() < 0.1 and pictures[-1].header.frame_id == "camera"
     assert fixture.call("recognize", capture=capture(SCENE, scenes.CAMERA)).result == before
+
+
+def test_the_reply_and_the_topics_give_the_visible_pixels_and_the_whole_model(fixture):
+    hidden = SCENE.copy()
+    hidden[:, 390:] = EMPTY[:, 390:] // 3
+    visible = scenes.footprint(BOX, scenes.projection(BOX, WIDTH, POSE)) > 0.5
+    visible[:, 390:] = False
+    reply = fixture.call("recognize", capture=capture(hidden, scenes.CAMERA))
+    with Recognizer(fixture.remote.home / "objrec/library.db") as recognizer:
+        assert np.array_equal(decode_mask(reply.labels), recognizer.recognize(hidden, scenes.CAMERA)[0].mask)
+    labels, clouds = fixture.listen(Image, "labels"), fixture.listen(PointCloud2, "points")
+    fixture.show(hidden, lambda _: labels and clouds and clouds[-1].width)
+    for image, cloud in [(reply.labels, reply.points), (labels[-1], clouds[-1])]:
+        mask = decode_mask(image) == 1
+        assert (mask & visible).sum() / (mask | visible).sum() > 0.75
+        table = np.frombuffer(cloud.data, "<f4").reshape(cloud.width, -1)
+        column = dict(zip([field.name for field in cloud.fields], table.T))
+        on_object = (table[:, :3] - POSE[:3, 3]) @ POSE[:3, :3]
+        assert np.ptp(on_object, axis=0) == pytest.approx([WIDTH, 0.15, 0], abs=0.015)
+        assert set(column["label"].view("<u4")) == {1}
+        colours = column["rgb"].copy().view(np.uint8).reshape(-1, 4)[:, :3]
+        assert colours.mean(axis=0) == pytest.approx(BOX.mean(axis=(0, 1)), abs=6)
+    assert labels[-1].header.frame_id == clouds[-1].header.frame_id == "camera"
+
+
+def test_max_instances_keeps_the_best_of_each_name_under_its_plain_frame(fixture):
+    crowd = scenes.paste(BOTH, BOX, scenes.similarity(BOX, (330, 410), scale=0.5))
+    crowd[420:] = EMPTY[420:]
+    everything = fixture.call("recognize", capture=capture(crowd)).result
+    assert names(everything) == ["box", "box", "card"]
+    fixture.set(max_instances=1)
+    limited = fixture.call("recognize", capture=capture(crowd)).result
+    assert limited.detections == [each for each in everything.detections if each.center_y < 350]
+    live = fixture.show(crowd, lambda array: names(array) == ["box", "card"])
+    assert [each.child_frame_id for each in live.detections if each.name == "box"] == ["box"]
+
+
+def test_watch_prints_one_line_for_each_detection(fixture):
+    command = [sys.executable, f"{get_package_prefix('objrec_ros')}/lib/objrec_ros/watch", "--every", "0"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as watch:
+        try:
+            with fixture.streaming(BOTH):
+                printed = ""
+                while "box" not in printed or "card" not in printed or " m " not in printed:
+                    printed += wait_for(watch.stdout.readline)
+        finally:
+            watch.send_signal(signal.SIGINT)
+        assert watch.wait() == 0
+    assert re.search(r"(?m)^box #\d+ +9\d\.\d%  at \(-0\.1\d+, .*\) m \+-\d+ mm in camera", printed)
+    assert re.search(r"(?m)^card #\d+ +9\d\.\d%  at pixel \(4[78]\d, 2[34]\d\)$", printed)
 
 
 def test_a_stalled_subscriber_does_not_hold_up_recognition(fixture):
@@ -193,6 +247,9 @@ def test_disabled_it_takes_images_only_for_a_call(fixture):
         ("reliability", "sometimes"),
         ("only", [1.5]),
         ("target_frame", "base link"),
+        ("workspace_region", [0, 0, 100]),
+        ("workspace_box", "[0, 0, 0, 1, 1, -1]"),
+        ("workspace_box", "table"),
     ],
 )
 def test_a_bad_parameter_is_refused_with_what_is_allowed(shared_node, name, value):

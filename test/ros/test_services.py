@@ -12,7 +12,6 @@ from action_msgs.msg import GoalStatus
 from ament_index_python import get_package_prefix
 from cv_bridge import CvBridge
 from geometry_msgs.msg import Point, Pose, PoseStamped, Quaternion
-from rclpy.action import ActionClient
 from sensor_msgs.msg import Image, RegionOfInterest
 from std_msgs.msg import Header
 
@@ -99,6 +98,17 @@ def test_examples_are_added_dropped_replaced_and_forgotten(fixture):
     assert not fixture.show(TEA_SCENE).detections
 
 
+def test_an_example_that_overlaps_no_other_is_listed_as_unregistered(fixture):
+    _, back = (
+        fixture.call("learn", name="tea", capture=capture(side), width=WIDTH)
+        for side in (TEA, scenes.textured(4))
+    )
+    assert list(back.object.unregistered) == [back.example_id]
+    result = fixture.show(scene(POSE, picture=scenes.textured(4)), lambda array: names(array) == ["tea"])
+    [seen] = result.detections
+    assert (seen.has_position, seen.has_orientation, seen.child_frame_id) == (True, False, "tea")
+
+
 def test_a_taught_pose_sets_the_objects_frame(fixture):
     offset = scenes.pose((0.05, 0, 0), (180, 0, 90))
     picture = capture(ON_TABLE, scenes.CAMERA)
@@ -160,7 +170,7 @@ def test_recognize_gives_exactly_what_python_gives_from_the_same_library(fixture
         expected = recognizer.recognize(SCENE, scenes.CAMERA)
     result = found(fixture, SCENE)
     assert at(POSE)(result)
-    assert result == detection_array(expected, Header())
+    assert result == detection_array(expected, Header(), {})
     assert result.detections[0].homography.tolist() == expected[0].homography.ravel().tolist()
 
 
@@ -209,32 +219,12 @@ def test_the_example_client_teaches_an_object_and_prints_its_pose(fixture):
     assert [float(each) for each in position.split(",")] == pytest.approx(FACE_ON[:3, 3], abs=0.02)
 
 
-class Goal:
-    """rclpy's action client drops a reply that overtakes its bookkeeping, so only the executor calls it."""
-
-    def __init__(self, client, executor, **fields):
-        self._executor, self.feedback = executor, []
-        goal = LearnSequence.Goal(**fields)
-        self._handle = self._reply(client.send_goal_async, goal, lambda m: self.feedback.append(m.feedback))
-
-    def cancel(self):
-        self._reply(self._handle.cancel_goal_async)
-
-    def outcome(self):
-        return self._reply(self._handle.get_result_async)
-
-    def _reply(self, send, *arguments):
-        return wait_for(wait_for(self._executor.create_task(send, *arguments).result).result)
-
-
 @pytest.fixture
 def sequence(fixture):
     """A function that starts a goal, while the camera shows an object that turns."""
-    client = ActionClient(fixture.harness.node, LearnSequence, "/objrec/learn_sequence")
-    wait_for(client.server_is_ready)
     turning = [scenes.projection(TEA, WIDTH, scenes.pose(degrees=(0, turn, 0))) for turn in (0, 4, 8, 4)]
     with fixture.streaming(*(scenes.photograph(scenes.paste(scenes.backdrop(), TEA, h)) for h in turning)):
-        yield partial(Goal, client, fixture.harness.node.executor)
+        yield partial(fixture.start, LearnSequence, "learn_sequence")
 
 
 def test_a_sequence_keeps_the_camera_of_a_disabled_node(fixture, sequence):
@@ -250,7 +240,11 @@ def test_a_sequence_learns_until_its_time_is_up(fixture, sequence):
     end = goal.outcome()
     assert (end.status, end.result.success) == (GoalStatus.STATUS_SUCCEEDED, True), end.result.message
     assert list(end.result.object.example_ids) == objects(fixture)["tea"]
-    assert wait_for(lambda: goal.feedback)[-1].in_view
+    feedback = wait_for(lambda: goal.feedback)[-1]
+    assert feedback.in_view and feedback.directions
+    [listed] = [known for known in fixture.call("list_objects").objects if known.name == "tea"]
+    for known in (feedback.object, end.result.object, listed):
+        assert 0 < known.coverage < 0.6 and not known.unregistered
     assert at(POSE, "tea", metres=0.02)(found(fixture))
 
 
@@ -262,6 +256,16 @@ def test_a_cancelled_sequence_keeps_what_it_learned_and_runs_alone(fixture, sequ
     end = goal.outcome()
     assert (end.status, end.result.success) == (GoalStatus.STATUS_CANCELED, True)
     assert names(found(fixture)) == ["tea"]
+
+
+def test_a_sequence_that_lost_its_object_says_so(fixture):
+    with fixture.streaming(ON_TABLE):
+        goal = fixture.start(LearnSequence, "learn_sequence", name="tea", duration=600.0)
+        wait_for(lambda: goal.feedback)
+    with fixture.streaming(scenes.photograph(scenes.backdrop()), period=0.03):
+        wait_for(lambda: sum(not each.in_view for each in goal.feedback) > 20)
+        goal.cancel()
+        assert "lost" in goal.outcome().result.message.lower()
 
 
 def test_forgetting_its_object_ends_a_sequence(fixture, sequence):
