@@ -17,6 +17,8 @@ from objrec_ros.kernel import kernel
 # Lengths are in spacings: the distance between neighbouring points, which follows the object's size.
 _PITCH = 0.25  # between the pixels that are read
 _STEP = 0.55  # the least drop in depth at an occluding edge
+_NOISE_STEP = 5.0  # and in deviations of the noise
+_NOISE_LAG = 3  # pixels between those by which noise is measured: nearer ones share theirs
 _FIT_REACH = 2  # pitches to each side, over which a plane is fitted
 _WIDEST_SHADOW = 15  # pixels without depth beside an edge, which the sensor's second eye cannot see
 _RIM_REACH = 5.0  # how far a point of an object may be from its occluding edges
@@ -30,6 +32,7 @@ class DepthImage(NamedTuple):
 
     metres: Floats  # (H, W) float32; NaN where missing
     lens: tuple[float, float, float, float]  # fx, fy, cx, cy
+    noise: float = 0.0  # metres at a depth of 1 m: a standard deviation, which grows with depth squared
 
     @classmethod
     def of(cls, metres: Floats, camera: Camera, offset: tuple[int, int] = (0, 0)) -> DepthImage:
@@ -64,11 +67,19 @@ def _distorted(camera: Camera) -> Floats:
     return places.reshape(*camera.size[::-1], 2).astype(np.float32)
 
 
-def behind_holes(metres: Floats) -> Floats:
-    """Fill each hole with the farthest depth near it: a hole beside an edge belongs to the background.
+def denoised(image: DepthImage) -> tuple[DepthImage, Floats]:
+    """Return the image median-filtered, with its remaining noise, and the same without holes."""
+    behind = _behind_holes(image.metres)
+    sparse = behind[:: 2 * _NOISE_LAG, ::_NOISE_LAG]
+    known = sparse[:, 1:-1] > 0
+    bends = np.abs(np.diff(sparse, 2))[known] / sparse[:, 1:-1][known] ** 2
+    # A second difference has six times the variance, and 0.8 of a Gaussian lies within 1.28 deviations.
+    noise = float(np.quantile(bends, 0.8)) / 1.28 / math.sqrt(6) if len(bends) else 0.0
+    return DepthImage(np.where(image.metres > 0, behind, np.float32("nan")), image.lens, noise), behind
 
-    The result is also cleared of noise, which would pass for edges.
-    """
+
+def _behind_holes(metres: Floats) -> Floats:
+    """Fill each hole with the farthest depth near it: a hole beside an edge belongs to the background."""
     filled = np.where(metres > 0, metres, np.float32(0))
     for side in (3, _WIDEST_SHADOW):
         np.copyto(filled, cv2.dilate(filled, np.ones((side, side), np.uint8)), where=filled == 0)
@@ -110,6 +121,12 @@ def _pitch(image: DepthImage, z: float, spacing: float) -> int:
 
 
 @kernel
+def _step(image: DepthImage, z: float, spacing: float) -> float:
+    """The least drop in metres that makes an edge, at a depth of `z`."""
+    return max(_STEP * spacing, _NOISE_STEP * image.noise * z * z)
+
+
+@kernel
 def _pick_pixels(image: DepthImage, behind: Floats, spacing: float, taken: Array, found: Ints) -> int:
     """Write rows of (row, column, x and y of the way out over an edge), and return their number.
 
@@ -127,7 +144,7 @@ def _pick_pixels(image: DepthImage, behind: Floats, spacing: float, taken: Array
                 continue
             pitch = _pitch(image, z, spacing)
             if y % pitch == 0 and pitch <= y < rows - pitch and pitch <= x < columns - pitch:
-                out_x, out_y = _way_out(behind, y, x, pitch, _STEP * spacing)
+                out_x, out_y = _way_out(behind, y, x, pitch, _step(image, z, spacing))
                 i, j = math.floor((x - cx) / fx * z / spacing), math.floor((y - cy) / fy * z / spacing)
                 cube = (i * 73856093 ^ j * 19349663 ^ int(z / spacing) * 83492791) * 2
                 slot = (cube + (out_x != 0 or out_y != 0)) & (len(taken) - 1)
@@ -167,7 +184,7 @@ def _fit_normals(image: DepthImage, pixels: Ints, spacing: float, normals: Float
                 u, v = i * pitch, j * pitch
                 if 0 <= y + v < rows and 0 <= x + u < columns:
                     d = image.metres[y + v, x + u] - z
-                    if abs(d) < _STEP * spacing * math.sqrt(max(abs(i), abs(j), 1)):
+                    if abs(d) < _step(image, z, spacing) * math.sqrt(max(abs(i), abs(j), 1)):
                         n, su, sv, sd = n + 1, su + u, sv + v, sd + d
                         uu, uv, vv, ud, vd = uu + u * u, uv + u * v, vv + v * v, ud + u * d, vd + v * d
         uu, uv, vv = uu - su * su / n, uv - su * sv / n, vv - sv * sv / n

@@ -15,7 +15,7 @@ from objrec_ros.search.depth.icp import fitted
 from objrec_ros.search.depth.oriented_points import (
     DepthImage,
     OrientedPoints,
-    behind_holes,
+    denoised,
     foreground,
     oriented_points,
 )
@@ -57,7 +57,7 @@ class Placement(NamedTuple):
 
 def find_placements(image: DepthImage, solids: Sequence[Solid], workers: Workers) -> list[Placement]:
     """Return the placements that explain different parts of the image, best first."""
-    behind, spacings = behind_holes(image.metres), sorted({solid.spacing for solid in solids})
+    (image, behind), spacings = denoised(image), sorted({solid.spacing for solid in solids})
     scenes = workers.map(
         lambda spacing: foreground(oriented_points(image, behind, spacing), spacing), spacings
     )
