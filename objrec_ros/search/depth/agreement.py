@@ -13,6 +13,7 @@ from objrec_ros.search.depth.oriented_points import DepthImage
 
 _AGREES, _HIDDEN, _SEEN_THROUGH, _UNKNOWN = range(4)  # the states of a point, by the depth along its ray
 _THROUGH_COST = 3.0  # a hidden part is common, but the camera never sees through a solid
+_NOISE_SLACK = 3.0  # standard deviations
 _LEAST_KNOWN = 0.6  # share of the surface: holes in the depth excuse no more than the rest
 
 
@@ -45,7 +46,7 @@ def support(image: DepthImage, probes: Probes, poses: Floats, slack: float) -> t
 
 @kernel
 def _look_up(
-    image: DepthImage, poses: Floats, keyframes: Ints, points: Floats, slack: float, states: Array
+    image: DepthImage, poses: Floats, keyframes: Ints, points: Floats, least_slack: float, states: Array
 ) -> None:
     fx, fy, cx, cy = image.lens
     metres = image.metres
@@ -58,6 +59,7 @@ def _look_up(
             states[p, i] = _UNKNOWN
             if z > 0 and 1 <= u < columns - 1 and 1 <= v < rows - 1:
                 gap = metres[int(v), int(u)] - z
+                slack = max(least_slack, _NOISE_SLACK * image.noise * z * z)
                 if abs(gap) <= slack:
                     states[p, i] = _AGREES
                 elif gap < 0:

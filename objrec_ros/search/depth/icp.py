@@ -49,8 +49,9 @@ class Field(NamedTuple):
 
 
 def fitted(field: Field, poses: Floats, points: Floats, gates: Floats, most: int) -> tuple[Floats, Floats]:
-    """Return (P, 4, 4) camera-from-object poses, fitted to (N, 3) points, and how many lie on each.
+    """Return (P, 4, 4) camera-from-object poses, fitted to (N, 4) points, and how many lie on each.
 
+    A point's fourth number is 1 if it may pull the object sideways when it overhangs it, and else 0.
     There is one iteration for each of `gates`: the metres from the surface at which a point stops counting.
     Of the points near each pose, about the `most` are used.
     """
@@ -95,12 +96,13 @@ def _fit(field: Field, to_object: Floats, points: Floats, gates: Floats, most: i
         count = 0
         for i in range(len(points)):
             if _closest(field, *moved_point(pose, points[i, 0], points[i, 1], points[i, 2])) >= 0:
-                near[count, 0], near[count, 1], near[count, 2] = points[i, 0], points[i, 1], points[i, 2]
+                for column in range(4):
+                    near[count, column] = points[i, column]
                 count += 1
         used = min(count, most)
         for i in range(used):
-            for axis in range(3):
-                near[i, axis] = near[i * count // used, axis]
+            for column in range(4):
+                near[i, column] = near[i * count // used, column]
         for gate in gates:
             system[:] = 0
             inliers[number] = _accumulate(field, pose, near[:used], gate, system)
@@ -131,8 +133,9 @@ def _accumulate(field: Field, pose: Floats, points: Floats, gate: float, system:
         # A wall that is seen edge-on only keeps points from lying outside it; those inside are on its top.
         if away < -_GRAZING or (away < 2 * _GRAZING and height > 0):
             total += weight**2
-            _add_pull(system, (x, y, z), (nx, ny, nz), height, weight**2)
-        if overhang > 0:  # this is what holds a flat face in its plane
+            if away < -_GRAZING or points[i, 3] > 0:
+                _add_pull(system, (x, y, z), (nx, ny, nz), height, weight**2)
+        if overhang > 0 and points[i, 3] > 0:  # this is what holds a flat face in its plane
             _add_pull(system, (x, y, z), (dx / aside, dy / aside, dz / aside), overhang, weight**2)
     return total
 

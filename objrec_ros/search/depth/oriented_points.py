@@ -17,7 +17,7 @@ from objrec_ros.kernel import kernel
 # Lengths are in spacings: the distance between neighbouring points, which follows the object's size.
 _PITCH = 0.25  # between the pixels that are read
 _STEP = 0.55  # the least drop in depth at an occluding edge
-_NOISE_STEP = 5.0  # and in deviations of the noise
+NOISE_STEP = 5.0  # and in deviations of the noise
 _NOISE_LAG = 3  # pixels between those by which noise is measured: nearer ones share theirs
 _FIT_REACH = 2  # pitches to each side, over which a plane is fitted
 _WIDEST_SHADOW = 15  # pixels without depth beside an edge, which the sensor's second eye cannot see
@@ -123,7 +123,7 @@ def _pitch(image: DepthImage, z: float, spacing: float) -> int:
 @kernel
 def _step(image: DepthImage, z: float, spacing: float) -> float:
     """The least drop in metres that makes an edge, at a depth of `z`."""
-    return max(_STEP * spacing, _NOISE_STEP * image.noise * z * z)
+    return max(_STEP * spacing, NOISE_STEP * image.noise * z * z)
 
 
 @kernel

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from functools import partial
 from typing import NamedTuple
 
+import cv2
 import numpy as np
 
 from objrec_ros.arrays import Floats
@@ -13,6 +14,7 @@ from objrec_ros.geometry.transforms import apply, inverse
 from objrec_ros.search.depth.agreement import support
 from objrec_ros.search.depth.icp import fitted
 from objrec_ros.search.depth.oriented_points import (
+    NOISE_STEP,
     DepthImage,
     OrientedPoints,
     denoised,
@@ -40,6 +42,7 @@ _ALL_VOTERS, _FEWEST_VOTERS = 1200, 60  # for all objects together at most, and 
 _VOTED_SLACK = 1.0  # spacings: how coarse a voted pose is
 _MOST_FITTED = 60  # of an object's voted poses
 _FINE_PITCH = 0.25  # spacings between the pixels of the fine fit
+_RIM_DROP = 0.3  # spacings by which the depth falls within two of those pixels of a rim
 _TWIN_ROUNDS = ((0.4,), 3), ((0.5, 0.4, 0.4, 0.3), 1)  # gates, and how many of a pose's near symmetries go on
 _MOST_SHARED = 0.5  # of a placement's points, with better ones
 _OPEN_CONTEST = 0.25  # lead in rough support that a fine fit of the other object may still overturn
@@ -76,7 +79,9 @@ def _voted(image: DepthImage, scene: OrientedPoints, solid: Solid, most_voters: 
     poses = poses[
         np.argsort(-support(image, solid.probes, poses, _VOTED_SLACK * solid.spacing)[0])[:_MOST_FITTED]
     ]
-    return _explaining(_fit_and_check(image, solid, poses, scene.places, _ROUGH))
+    return _explaining(
+        _fit_and_check(image, solid, poses, np.c_[scene.places, np.ones(len(scene.places))], _ROUGH)
+    )
 
 
 def _polished(image: DepthImage, rough: Placement) -> list[Placement]:
@@ -94,6 +99,7 @@ def _polished(image: DepthImage, rough: Placement) -> list[Placement]:
 
 
 def _points_round(image: DepthImage, placement: Placement) -> Floats:
+    """Return (N, 4) points near a placement. Only those on a rim pull sideways: a table's do not."""
     (fx, fy, cx, cy), (x, y, z), solid = image.lens, placement.pose[:3, 3], placement.solid
     reach, pitch = (
         (solid.radius + solid.spacing) * fx / z,
@@ -103,9 +109,15 @@ def _points_round(image: DepthImage, placement: Placement) -> Floats:
         np.arange(max(int(middle - reach), 0), min(int(middle + reach), size), pitch)
         for middle, size in zip((fy * y / z + cy, fx * x / z + cx), image.metres.shape)
     ]
-    points = image.lifted(*(each.ravel() for each in np.meshgrid(*spans, indexing="ij")))
+    grid = np.meshgrid(*spans, indexing="ij")
+    points = image.lifted(*(each.ravel() for each in grid))
+    if not len(points):
+        return np.empty((0, 4))
+    depth = image.metres[grid[0], grid[1]]
+    drop = cv2.dilate(np.nan_to_num(depth), np.ones((5, 5), np.uint8)) - depth
+    on_rim = drop.ravel() > max(_RIM_DROP * solid.spacing, NOISE_STEP * image.noise * z * z)
     near = np.abs(solid.field.distances(apply(inverse(placement.pose), points))) < solid.spacing
-    return points[near][:: max(1, np.count_nonzero(near) // _FINE.points)]
+    return np.c_[points, on_rim][near][:: max(1, np.count_nonzero(near) // _FINE.points)]
 
 
 def _fit_and_check(
