@@ -135,6 +135,9 @@ def main():
     parser.add_argument(
         "--stock", action="store_true", help="stock DDS and a reliable camera, not tuned and best effort"
     )
+    parser.add_argument(
+        "-p", action="append", default=[], metavar="NAME:=VALUE", help="a parameter of the node"
+    )
     args = parser.parse_args()
     if args.stock:
         del os.environ["FASTRTPS_DEFAULT_PROFILES_FILE"]
@@ -162,7 +165,8 @@ def main():
         harness.callback(player.join)
         harness.callback(player.stop.set)
 
-        started, node = time.time(), harness.start(library=harness.folder / "objects.db")
+        arguments = [word for rule in args.p for word in ("-p", rule)]
+        started, node = time.time(), harness.start(arguments=arguments, library=harness.folder / "objects.db")
         first = wait_for(
             lambda: next((each for each in results if each.posed), None), timeout=300, period=0.1
         )

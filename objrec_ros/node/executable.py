@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import logging
 import traceback
+from collections import deque
 from collections.abc import Callable
 
 import rclpy
@@ -49,9 +50,12 @@ class _ToRosLog(logging.Handler):
     def __init__(self, node: Node) -> None:
         super().__init__()
         self._logger = node.get_logger()
+        self._warned: deque[str] = deque(maxlen=20)
 
     def emit(self, record: logging.LogRecord) -> None:
         if record.levelno >= logging.WARNING:  # rclpy ties a severity to each line that logs
-            self._logger.warning(record.getMessage(), throttle_duration_sec=1.0)  # it may come every frame
+            if record.getMessage() not in self._warned:  # it may come with every frame
+                self._warned.append(record.getMessage())
+                self._logger.warning(record.getMessage())
         else:
             self._logger.info(record.getMessage())

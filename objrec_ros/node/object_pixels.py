@@ -7,7 +7,6 @@ from __future__ import annotations
 
 import array
 from collections.abc import Sequence
-from contextlib import suppress
 
 import numpy as np
 from sensor_msgs.msg import Image, PointCloud2, PointField
@@ -15,11 +14,10 @@ from std_msgs.msg import Header
 
 from objrec_ros.arrays import Array
 from objrec_ros.detection import Detection
-from objrec_ros.errors import UnknownObject
 from objrec_ros.frames.decoding import CameraFrame
 from objrec_ros.geometry.transforms import apply
-from objrec_ros.library.library import KnownObject
 from objrec_ros.node import messages
+from objrec_ros.node.per_object import PerObject
 from objrec_ros.recognizer import Recognizer
 
 _MOST_POINTS = 5000  # of one object: about 3 mm apart on a mug
@@ -39,42 +37,32 @@ def label_image(detections: Sequence[Detection], frame: CameraFrame) -> Image:
     return messages.image(labels, frame.header)
 
 
-class Clouds:
-    """Places the objects' models. Each is read once, and thinned so that ten fit into a frame's time."""
+def model_points(recognizer: Recognizer, name: str) -> Array:
+    """Return an object's model as the records of a cloud, thinned so that ten fit into a frame's time."""
+    model = recognizer.model(name)
+    chosen = np.random.default_rng(0).permutation(len(model.points))[:_MOST_POINTS]
+    points = np.zeros(len(chosen), _POINT)
+    points["xyz"], points["bgr"], points["alpha"] = model.points[chosen], model.colours[chosen], 255
+    return points
 
-    def __init__(self, recognizer: Recognizer) -> None:
-        self._recognizer = recognizer
-        self._models: dict[str, tuple[KnownObject, Array]] = {}  # with the state that it was made from
 
-    def of(self, detections: Sequence[Detection], header: Header) -> PointCloud2:
-        """Return each object's known surface, hidden sides too, if its orientation is known."""
-        parts = []
-        for label, detection in enumerate(detections, 1):
-            if detection.pose is not None and detection.has_orientation:
-                with suppress(UnknownObject):  # forgotten since it was found
-                    points = self._model(detection.name).copy()
-                    points["xyz"], points["label"] = apply(detection.pose, points["xyz"]), label
-                    parts.append(points.tobytes())
-        data = array.array("B", b"".join(parts))
-        return PointCloud2(
-            header=header,
-            height=1,
-            width=len(data) // _POINT.itemsize,
-            fields=_FIELDS,
-            point_step=_POINT.itemsize,
-            row_step=len(data),
-            data=data,
-            is_dense=True,
-        )
-
-    def _model(self, name: str) -> Array:
-        library = self._recognizer.library.snapshot()
-        known, (source, points) = library.known(name), self._models.get(name, (None, np.empty(0)))
-        if source is not known:
-            model = self._recognizer.model(name)
-            chosen = np.random.default_rng(0).permutation(len(model.points))[:_MOST_POINTS]
-            points = np.zeros(len(chosen), _POINT)
-            points["xyz"], points["bgr"], points["alpha"] = model.points[chosen], model.colours[chosen], 255
-            kept = {each: entry for each, entry in self._models.items() if each in library.objects}
-            self._models = {**kept, name: (known, points)}  # a new one, since other threads read the old
-        return points
+def model_cloud(detections: Sequence[Detection], header: Header, models: PerObject[Array]) -> PointCloud2:
+    """Return each object's known surface, hidden sides too, if its orientation is known."""
+    data = array.array("B")
+    for label, detection in enumerate(detections, 1):
+        if detection.pose is None or not detection.has_orientation:
+            continue
+        if (model := models.get(detection.name)) is not None:
+            points = model.view(np.uint8).copy().view(_POINT)  # NumPy copies records field by field
+            points["xyz"], points["label"] = apply(detection.pose, model["xyz"]), label
+            data.frombytes(points.view(np.uint8).data)
+    return PointCloud2(
+        header=header,
+        height=1,
+        width=len(data) // _POINT.itemsize,
+        fields=_FIELDS,
+        point_step=_POINT.itemsize,
+        row_step=len(data),
+        data=data,
+        is_dense=True,
+    )

@@ -22,9 +22,10 @@ from objrec_ros.msg import DetectionArray
 from objrec_ros.node import standard_messages
 from objrec_ros.node.findings import Findings
 from objrec_ros.node.health import Health
-from objrec_ros.node.marker_shapes import MarkerShapes
+from objrec_ros.node.marker_shapes import triangles_of
 from objrec_ros.node.messages import detection_array
-from objrec_ros.node.object_pixels import Clouds, label_image
+from objrec_ros.node.object_pixels import label_image, model_cloud, model_points
+from objrec_ros.node.per_object import PerObject
 from objrec_ros.node.subscription import LATCHED
 from objrec_ros.recognizer import Recognizer
 
@@ -33,8 +34,11 @@ class Outputs:
     """All are reliable and keep only their last messages, so a stalled subscriber holds nothing up."""
 
     def __init__(self, node: Node, health: Health, recognizer: Recognizer) -> None:
-        self._health, self._recognizer, self._shapes = health, recognizer, MarkerShapes(recognizer)
-        self.clouds = Clouds(recognizer)
+        self._health, self._recognizer = health, recognizer
+        self._triangles, self.models = (
+            PerObject(recognizer, triangles_of),
+            PerObject(recognizer, model_points),
+        )
         self._detections = node.create_publisher(DetectionArray, "~/detections", 10)
         self._tf = node.create_publisher(TFMessage, "/tf", 100)
         self._detections_2d = node.create_publisher(Detection2DArray, "~/detections_2d", 10)
@@ -60,9 +64,9 @@ class Outputs:
         if self._detections_3d.get_subscription_count():
             self._detections_3d.publish(standard_messages.detections_3d(array))
         if self._markers.get_subscription_count():
-            self._markers.publish(standard_messages.markers(array, self._shapes.triangles))
+            self._markers.publish(standard_messages.markers(array, self._triangles.get))
         self._offer(self._labels, lambda: label_image(in_camera, frame))
-        self._offer(self._points, lambda: self.clouds.of(findings.placed, findings.header))
+        self._offer(self._points, lambda: model_cloud(findings.placed, findings.header, self.models))
         self._offer(
             self._debug_image,
             lambda: _picture(draw_detections(frame.image, in_camera, frame.camera), frame.header),

@@ -8,19 +8,17 @@ import sys
 import threading
 from collections.abc import Callable
 from contextlib import ExitStack
-from functools import partial
 from pathlib import Path
 
 from rclpy.clock import Clock, ClockType
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
 
-from objrec_ros.action import FindObjects
 from objrec_ros.library.database import default_path
 from objrec_ros.library.warmup import warm_up
 from objrec_ros.node.background import Background
 from objrec_ros.node.feed import Feed
-from objrec_ros.node.find_action import find_objects
+from objrec_ros.node.find_action import FindAction
 from objrec_ros.node.health import Health, explain
 from objrec_ros.node.outputs import Outputs
 from objrec_ros.node.parameters import declare_settings
@@ -63,7 +61,7 @@ def _start(node: Node, cleanup: ExitStack) -> tuple[Background, Callable[[], Non
     cleanup.callback(background.close)
     Services(parts, background)
     SequenceAction(parts, background)
-    background.serve_action(FindObjects, "~/find_objects", partial(find_objects, parts))
+    FindAction(parts, background)
 
     def tick() -> None:
         now = settings()

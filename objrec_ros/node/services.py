@@ -22,7 +22,7 @@ from objrec_ros.node.background import Background
 from objrec_ros.node.captures import is_given, is_supplied
 from objrec_ros.node.findings import find
 from objrec_ros.node.named_frames import set_frame
-from objrec_ros.node.object_pixels import label_image
+from objrec_ros.node.object_pixels import label_image, model_cloud
 from objrec_ros.node.parts import Parts
 from objrec_ros.node.pictures import Pictures, Preview
 from objrec_ros.shape.mesh_files import MeshFile
@@ -112,7 +112,7 @@ class Services:
         findings = find(search, frame, settings, parts.transforms)
         reply.result = messages.detection_array(findings.placed, findings.header, recognizer.objects)
         reply.labels = label_image(findings.in_camera, frame)
-        reply.points = parts.outputs.clouds.of(findings.placed, findings.header)
+        reply.points = model_cloud(findings.placed, findings.header, parts.outputs.models)
         untaught = None if recognizer.objects else "Nothing is taught yet."
         unit_problem = recognizer.depth_problem(*seen, findings.in_camera)
         reply.message = " ".join(filter(None, [untaught, findings.problem, unit_problem, *frame.problems]))

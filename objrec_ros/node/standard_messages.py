@@ -58,7 +58,7 @@ def detections_3d(array: DetectionArray) -> vision.Detection3DArray:
     return result
 
 
-def markers(array: DetectionArray, triangles_of: Callable[[str], list[Point]]) -> MarkerArray:
+def markers(array: DetectionArray, triangles_of: Callable[[str], list[Point] | None]) -> MarkerArray:
     """A mesh or box, and a label, for each object with a position; a ball if its orientation is unknown."""
     result = [Marker(header=array.header, action=Marker.DELETEALL)]
     for detection in array.detections:

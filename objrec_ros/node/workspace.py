@@ -32,7 +32,9 @@ class Workspace:
             x, y, width, height = settings.region
             self._limit_to(frame, x, y, x + width, y + height)
             if not self.in_view:
-                raise BadInput("The workspace_region lies outside the {}x{} image.".format(*frame.size))
+                raise BadInput(
+                    "The roi or workspace_region lies outside the {}x{} image.".format(*frame.size)
+                )
         if settings.box:
             if frame.camera is None:
                 raise BadInput(f"The workspace_box needs a calibrated camera. {frame.calibration_problem}")

@@ -9,7 +9,17 @@ import scenes
 from objrec_ros.errors import BadInput
 from objrec_ros.geometry.camera import Camera
 from objrec_ros.geometry.depth import to_metres
-from objrec_ros.geometry.transforms import difference, inverse, lever, moved, rigid, rotation_between, unit
+from objrec_ros.geometry.transforms import (
+    apply,
+    difference,
+    inverse,
+    lever,
+    moved,
+    rigid,
+    rotation_between,
+    unit,
+)
+from objrec_ros.geometry.volume import Volume
 from scenes import CAMERA, VGA
 
 PLUMB_BOB = Camera(CAMERA.k, VGA, [-0.3, 0.1, 0, 0, 0])
@@ -53,6 +63,27 @@ def test_a_lens_model_does_not_cover_what_lies_beyond_its_fold(distortion, model
     camera = Camera(FISHEYE.k, VGA, distortion, model)
     assert camera.covers(np.array([[320.0, 240], [420, 300]]))
     assert not camera.covers(np.array([[320.0, 240], [5, 5]]))
+
+
+@given(cameras, triples, triples)
+def test_the_extent_of_a_box_holds_every_pixel_that_shows_a_point_in_it(camera, degrees, shift):
+    camera_from_box = scenes.pose(0.5 * shift + [0, 0, 0.4], 180 * degrees)  # the camera may be inside it
+    volume = Volume(np.full(3, -0.2), np.array([0.3, 0.2, 0.1]), inverse(camera_from_box))
+    points = apply(
+        camera_from_box, np.random.default_rng(0).uniform(volume.low + 0.02, volume.high - 0.02, (200, 3))
+    )
+    assert all(map(volume.contains, points)) and not volume.contains(points[0] + [0, 0, 1])
+    ahead = points[points[:, 2] > np.hypot(*points[:, :2].T)]  # where every one of these lenses holds
+    pixels = camera.project(ahead)
+    extent = volume.extent(camera)
+    for pixel in pixels[((pixels >= 0) & (pixels <= VGA)).all(axis=1)]:
+        assert (extent[:2] <= pixel).all() and (pixel <= extent[2:]).all()
+
+
+def test_the_extent_of_a_box_is_tight_and_one_behind_the_camera_has_none():
+    low, high = np.array([0, 0, 1.0]), np.array([0.2, 0.1, 2])
+    assert Volume(low, high, np.eye(4)).extent(CAMERA) == pytest.approx([320, 240, 420, 290], abs=11)
+    assert Volume(-high, -low, np.eye(4)).extent(CAMERA) is None
 
 
 @given(cameras)

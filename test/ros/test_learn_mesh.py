@@ -10,7 +10,8 @@ from fixture import SCENE, has_box
 from harness import wait_for
 from objrec_ros import MeshFile, Recognizer
 from objrec_ros.msg import Detection, DetectionArray, File
-from objrec_ros.node.marker_shapes import MarkerShapes
+from objrec_ros.node.marker_shapes import triangles_of
+from objrec_ros.node.per_object import PerObject
 from objrec_ros.node.standard_messages import markers
 from objrec_ros.shape import viewpoints
 
@@ -33,10 +34,13 @@ def test_a_marker_has_the_mesh_s_shape_in_the_object_s_frame(monkeypatch):
     monkeypatch.setattr(viewpoints, "MOST_RENDERINGS", 2)
     recognizer = Recognizer()
     recognizer.learn_mesh("block", MeshFile("block.stl", STL), "mm")
-    shapes, found = MarkerShapes(recognizer), Detection(name="block", has_position=True, has_orientation=True)
+    shapes, found = (
+        PerObject(recognizer, triangles_of),
+        Detection(name="block", has_position=True, has_orientation=True),
+    )
 
     def middle():
-        _, body, _ = markers(DetectionArray(detections=[found]), shapes.triangles).markers
+        _, body, _ = markers(DetectionArray(detections=[found]), shapes.get).markers
         assert body.type == Marker.TRIANGLE_LIST and len(body.points) == 36 and body.pose == found.pose.pose
         return np.mean([(point.x, point.y, point.z) for point in body.points], axis=0)
 

@@ -2,6 +2,7 @@
 
 import re
 import threading
+from collections import namedtuple
 from types import SimpleNamespace
 
 import numpy as np
@@ -17,9 +18,11 @@ from objrec_ros.frames.decoding import camera_from_info
 from objrec_ros.frames.encodings import decode_image
 from objrec_ros.frames.synchronizer import Pairing, seconds
 from objrec_ros.geometry.camera import Camera
+from objrec_ros.node.findings import best_of_each
 from objrec_ros.node.frame_names import CopyNumbers, frame_of
 from objrec_ros.node.messages import pose_message
 
+Copy = namedtuple("Copy", "name id probability")
 AWKWARD = ["cup", "/cup", "my cup", "my_cup", "my  cup", "../cup", "camera", "map", "base_link", "?", "茶"]
 
 
@@ -73,6 +76,14 @@ def test_objects_that_are_all_found_anew_start_again_at_the_plain_name():
     copies = CopyNumbers()
     assert copies.assign(seen(7, 8), (7, 8), ()) == copies.assign(seen(5, 6), (5, 6, 7, 8), ()) == [1, 2]
     assert copies.assign(seen(1), (1,), ()) == copies.assign(seen(2), (1, 2), ()) == [1]
+
+
+def test_a_copy_that_is_reported_gives_way_only_to_a_clearly_better_one():
+    def kept(*probabilities):
+        found = [Copy("cup", *each) for each in enumerate(probabilities)]
+        return [each.id for each in best_of_each(found, 1, reported={1})]
+
+    assert (kept(0.999, 0.99), kept(0.999, 0.9)) == ([1], [0])
 
 
 def test_an_image_gets_the_depth_nearest_in_time():
