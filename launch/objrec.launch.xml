@@ -6,6 +6,9 @@
   <arg name="params_file" default="$(find-pkg-share objrec_ros)/config/objrec.yaml"
        description="Parameters; what it sets wins over the arguments below"/>
   <arg name="use_sim_time" default="false" description="Take time from /clock; if false, as an including file has it"/>
+  <arg name="console" default="false" description="Also serve the web page"/>
+  <arg name="console_address" default="127.0.0.1" description="Where it listens; any other address demands a token"/>
+  <arg name="console_port" default="8765" description="Its port; give each camera's its own"/>
 
   <!-- One argument for each parameter. -->
   <arg name="library" default="$(env ROS_HOME ~/.ros)/objrec/library.db" description="The file of taught objects"/>
@@ -60,4 +63,8 @@
       <param from="$(var params_file)"/>
     </node>
   </group>
+  <node pkg="objrec_ros" exec="objrec_console" namespace="$(var namespace)" output="screen" if="$(var console)">
+    <param name="address" value="$(var console_address)" type="str"/>
+    <param name="port" value="$(var console_port)"/>
+  </node>
 </launch>

@@ -6,6 +6,8 @@ and the motorcycle's engine is taught from another photograph of it. All come wi
   scripts/demo --output demo.mp4
   scripts/demo --teach cover.jpg --width 0.135 --camera shelf.jpg
   scripts/demo --name mug --width 0.12 --camera 0          # the object in the middle of webcam 0
+  scripts/demo --console                                   # watch and teach in a browser
+  scripts/demo --console --camera 0
 """
 
 import argparse
@@ -112,7 +114,7 @@ def describe(detection):
 class Demo:
     def __init__(self, harness, fov):
         print("Starting objrec_node.", flush=True)
-        self.node = harness.start(horizontal_fov=fov)
+        self.harness, self.node = harness, harness.start(horizontal_fov=fov)
         self.results = harness.listen(DetectionArray, "/objrec/detections")
         self.pictures = harness.listen(Image, "/objrec/debug_image", 1)
         self.driver = CameraDriver(harness.node)
@@ -146,6 +148,23 @@ class Demo:
         if not call.result().success:
             sys.exit(1)
 
+    def serve(self, frames, port, seconds):
+        """Start the console, and play the frames at their own pace."""
+        for subscription in list(self.harness.node.subscriptions):  # the page needs none of them
+            self.harness.node.destroy_subscription(subscription)
+        console = self.harness.start(executable="objrec_console", port=port)
+        wait_for(lambda: "http://" in console.log or console.process.poll() is not None)
+        if console.process.poll() is not None:
+            sys.exit(console.log.replace("console_port or console_address", "--port"))
+        print(f"{console.log}Click on something in the picture to teach it. Ctrl-C ends this.", flush=True)
+        end, last = time.monotonic() + seconds, (np.inf, 0.0)  # the stamp last sent, and when
+        for stamp, image, camera in frames:
+            time.sleep(max(0, stamp - last[0] - (time.monotonic() - last[1])))
+            last = stamp, time.monotonic()
+            if last[1] > end:
+                break
+            self.driver.send(image, camera)
+
 
 def parse():
     parser = argparse.ArgumentParser(
@@ -165,44 +184,63 @@ def parse():
     add("--fov", type=float, default=60.0, help="its horizontal field of view if uncalibrated (default: 60°)")
     add("--seconds", type=float, help="how much to watch (default: all of a file, 20 s of a webcam)")
     add("--output", type=Path, default=Path("objrec_demo.png"), help="the last frame, or all in an .mp4")
+    add("--console", action="store_true", help="serve the page until Ctrl-C, and write no picture")
+    add("--port", type=int, default=8765, help="of the page (default: 8765)")
     args = parser.parse_args()
-    if bool(args.camera) != bool(args.teach or args.name):
-        parser.error("--camera goes together with --teach or --name")
+    if (args.teach or args.name) and not args.camera:
+        parser.error("--teach and --name need --camera")
+    if args.camera and not (args.teach or args.name or args.console):
+        parser.error("--camera needs --teach, --name or --console")
+    if args.seconds is None and args.console:
+        args.seconds = np.inf
     if args.seconds is None:
         args.seconds = 3.0 if not args.camera else 20.0 if args.camera[0].isdigit() else np.inf
     return args
 
 
+def watch(demo, frames, seconds, output):
+    """Print the detections once a second, and write the last picture or a video."""
+    video, start, printed = None, None, -np.inf
+    if is_video(output):
+        video = VideoWriter(output, RATE)
+        demo.harness.callback(video.close)
+    for stamp, image, camera in frames:
+        start = stamp if start is None else start
+        if stamp - start > seconds:
+            break
+        detections, picture = demo.show(stamp, image, camera)
+        if video:
+            video.write(picture)
+        if stamp - printed >= 1:
+            printed = stamp
+            lines = [describe(each) for each in detections] or ["nothing"]
+            print(f"/objrec/detections at {stamp:.0f} s:", *lines, sep="\n  ")
+    if not video:
+        write_picture(output, picture)
+    print(f"Wrote {output}")
+
+
 def main():
     args = parse()
     if args.camera:
-        lessons, frames = (
-            list(own_lessons(args)) or [{"name": args.name, "width": args.width}],
-            own_frames(args),
-        )
+        lessons, frames = list(own_lessons(args)), own_frames(args)
+        if args.name and not lessons:
+            lessons = [{"name": args.name, "width": args.width}]
     else:
         lessons, frames = garage()
+        if args.console:  # one print is left for the visitor to teach
+            lessons = [lesson for lesson in lessons if lesson["name"] != "coffee"]
     first = next(frames)
-    video = VideoWriter(args.output, RATE) if is_video(args.output) else None
+    frames = itertools.chain([first], frames)
     with Harness() as harness:
-        demo, printed = Demo(harness, args.fov), -np.inf
+        demo = Demo(harness, args.fov)
         for lesson in lessons:
             demo.teach(lesson, *first[1:])
-        if video:
-            harness.callback(video.close)
-        for stamp, image, camera in itertools.chain([first], frames):
-            if stamp - first[0] > args.seconds:
-                break
-            detections, picture = demo.show(stamp, image, camera)
-            if video:
-                video.write(picture)
-            if stamp - printed >= 1:
-                printed = stamp
-                lines = [describe(each) for each in detections] or ["nothing"]
-                print(f"/objrec/detections at {stamp:.0f} s:", *lines, sep="\n  ")
-    if not video:
-        write_picture(args.output, picture)
-    print(f"Wrote {args.output}")
+        if args.console:
+            again = (frame for _ in itertools.count() for frame in own_frames(args))  # when a file ends
+            demo.serve(itertools.chain(frames, again), args.port, args.seconds)
+        else:
+            watch(demo, frames, args.seconds, args.output)
 
 
 if __name__ == "__main__":

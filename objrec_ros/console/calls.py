@@ -35,7 +35,7 @@ class Calls:
     """One call at a time goes to each service, so no number of viewers can flood the node."""
 
     def __init__(self, node: Node, health: NodeHealth) -> None:
-        self.health = health
+        self._node, self.health = node, health
         self._clients = {
             kind: (node.create_client(kind, f"{health.name}/{name}"), asyncio.Lock())
             for kind, name in _SERVICES.items()
@@ -49,7 +49,7 @@ class Calls:
         (client, turn), reads = self._clients[kind], kind in (ListObjects, GetPicture)
         async with turn:
             await self.until(client.service_is_ready, _READING)
-            future = client.call_async(kind.Request(**fields))
+            future = await self.send(client.call_async, kind.Request(**fields))
             try:
                 reply = await self.result(future, _READING if reads else _CHANGING)
             finally:
@@ -73,6 +73,12 @@ class Calls:
                     return self._objects
                 self._listed_at = time.monotonic()
             return self._objects
+
+    async def send(self, sender: Callable[..., Future], *arguments: Any) -> Future:
+        """Send from the ROS thread: from any other, rclpy drops a reply that overtakes its bookkeeping."""
+        executor: Any = self._node.executor
+        future: Future = await self.result(executor.create_task(sender, *arguments))
+        return future
 
     async def result(self, future: Future, seconds: float = _READING) -> Any:
         await self.until(future.done, seconds)

@@ -12,6 +12,7 @@ import time
 from dataclasses import dataclass
 from typing import Any
 
+from rclpy.clock import Clock, ClockType
 from rclpy.node import Node
 from rclpy.qos import QoSProfile, ReliabilityPolicy
 from rclpy.serialization import deserialize_message
@@ -79,7 +80,8 @@ class LiveView:
         self._asked_at = self._encoded_at = -math.inf
         self._encoding = asyncio.Lock()
         self._picture: dict[str, Any] = {"number": 0}
-        node.create_timer(_FOLLOW, self._follow)
+        steady = Clock(clock_type=ClockType.STEADY_TIME)  # /clock may stand still
+        node.create_timer(_FOLLOW, self._follow, clock=steady)
 
     async def next(self, after: int) -> dict[str, Any] | None:
         """Return a picture other than the one numbered `after`, with detections. None if none comes."""
@@ -119,9 +121,10 @@ class LiveView:
         """Choose the transport that the node uses, so that the driver need not make a second one."""
         if (base := self._health.camera_topic) is None:
             return None
-        transports = [(Image, base), (CompressedImage, f"{base}/compressed")]
-        for kind, topic in sorted(transports, key=lambda each: not self._is_used(each[1])):
-            if offered := {p.qos_profile.reliability for p in self._node.get_publishers_info_by_topic(topic)}:
+        for topic in sorted([base, f"{base}/compressed"], key=lambda topic: not self._is_used(topic)):
+            if publishers := self._node.get_publishers_info_by_topic(topic):
+                kind = CompressedImage if publishers[0].topic_type.endswith("CompressedImage") else Image
+                offered = {publisher.qos_profile.reliability for publisher in publishers}
                 # Best effort hears every publisher, but loses a whole picture with any one fragment.
                 return kind, topic, _RELIABLE if offered == {_RELIABLE} else _BEST_EFFORT
         return None

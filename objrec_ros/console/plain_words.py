@@ -19,7 +19,7 @@ _HEADINGS = [
     ("images", "", "Unreadable pictures"),
     ("calibration", "No poses", "No calibration: objects are found, but not how far away they are"),
     ("calibration", "", "The calibration may not fit this camera"),
-    ("depth", "", "Depth is not used"),
+    ("depth", "", "There is trouble with the depth camera"),
     ("library", "Nothing is taught", ""),  # the page's empty list says so already
     ("library", "", "There is trouble with the taught objects"),
     ("recognition", "", "Recognition failed on a picture"),

@@ -58,7 +58,7 @@ def live_picture(message: Any) -> dict[str, Any]:
 def cut_picture(reply: Any) -> bytes:
     """Return a reply of ~/get_picture as a JPEG in which all but the object is dimmed."""
     image, inside = np.atleast_3d(decode_image(reply.image)), np.atleast_3d(decode_mask(reply.mask) > 0)
-    picture = np.ascontiguousarray(np.where(inside, image, image // 3) * np.ones(3, np.uint8))
+    picture = np.ascontiguousarray(np.where(inside, image, image // 2) * np.ones(3, np.uint8))
     if not inside.all():
         edges = cv2.findContours(inside.astype(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)[0]
         cv2.drawContours(picture, edges, -1, _EDGE, 2, cv2.LINE_AA)

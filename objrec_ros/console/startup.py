@@ -6,7 +6,9 @@ import asyncio
 import os
 import signal
 import threading
-from contextlib import ExitStack
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import rclpy
@@ -61,22 +63,24 @@ async def _serve(node: Node) -> None:
     routes = Routes(health, LiveView(node, health), calls, turning)
     runner = web.AppRunner(routes.application(guard), access_log=None)
     await runner.setup()
+    stopping = asyncio.Event()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        asyncio.get_running_loop().add_signal_handler(number, stopping.set)
+    with _spinning(node):
+        await _listen(runner, address, port)
+        # Not to the ROS log, which would put the token on /rosout.
+        print(f"The console is at {guard.link(runner.addresses[0][1])}", flush=True)
+        await stopping.wait()
+        endings = [asyncio.create_task(each) for each in (turning.stop(), runner.cleanup())]
+        await asyncio.wait(endings, timeout=_LAST_CALLS)
+
+
+async def _listen(runner: web.AppRunner, address: str, port: int) -> None:
     try:
         await web.TCPSite(runner, address, port).start()
     except (OSError, OverflowError, UnicodeError) as error:
         cure = "Choose another console_port or console_address."
         raise BadInput(f"The console cannot listen on {address}, port {port}: {error}. {cure}") from error
-    # Not to the ROS log, which would put the token on /rosout.
-    print(f"The console is at {guard.link(runner.addresses[0][1])}", flush=True)
-
-    stopping = asyncio.Event()
-    for number in (signal.SIGINT, signal.SIGTERM):
-        asyncio.get_running_loop().add_signal_handler(number, stopping.set)
-    with _spinning(node):
-        await stopping.wait()
-        await asyncio.wait(
-            map(asyncio.ensure_future, [turning.stop(), runner.cleanup()]), timeout=_LAST_CALLS
-        )
 
 
 def _parameter(node: Node, name: str) -> Any:
@@ -88,18 +92,23 @@ def _parameter(node: Node, name: str) -> Any:
     return value
 
 
-def _spinning(node: Node) -> ExitStack:
-    """Spin on a thread until the returned context ends."""
+@contextmanager
+def _spinning(node: Node) -> Iterator[None]:
     executor, closing = SingleThreadedExecutor(), threading.Event()
     executor.add_node(node)
 
     def spin() -> None:
         while not closing.is_set():
-            executor.spin_once()
+            try:
+                executor.spin_once()
+            except Exception:  # the page would live on without this thread, and blame the other node
+                node.get_logger().error(traceback.format_exc(), throttle_duration_sec=10)
 
     thread = threading.Thread(target=spin, name="ros")
     thread.start()
-    ending = ExitStack()
-    for step in (thread.join, executor.wake, closing.set):
-        ending.callback(step)
-    return ending
+    try:
+        yield
+    finally:
+        closing.set()
+        executor.wake()
+        thread.join()

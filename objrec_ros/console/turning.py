@@ -55,11 +55,11 @@ class Turning:
         calls = self._calls
         try:
             await calls.until(self._client.server_is_ready, _START)
-            handle = await calls.result(self._client.send_goal_async(goal, self._hear))
-            ending = handle.get_result_async()
+            handle = await calls.result(await calls.send(self._client.send_goal_async, goal, self._hear))
+            ending = await calls.send(handle.get_result_async)
             await calls.until(lambda: ending.done() or self._stopping, _DURATION + _OVERTIME)
             if not ending.done():
-                handle.cancel_goal_async()
+                await calls.send(handle.cancel_goal_async)
             result = (await calls.result(ending, _OVERTIME)).result
             self._state.update(success=result.success, message=result.message)
         except ObjrecError as error:

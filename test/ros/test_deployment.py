@@ -8,8 +8,10 @@ import signal
 import subprocess
 import sys
 import xml.etree.ElementTree as ElementTree
+from contextlib import closing
 from dataclasses import fields
 from functools import partial
+from http.client import HTTPConnection
 from pathlib import Path
 
 import cv2
@@ -33,8 +35,8 @@ LAUNCH = ElementTree.parse(SHARE / "launch/objrec.launch.xml").getroot()
 NODE = LAUNCH.find(".//node[@pkg='objrec_ros'][@exec='objrec_node']")
 
 
-def launch(harness, pushed="", inherited=(), **given):
-    """Start the node with the arguments that `ros2 launch` makes of the installed launch file.
+def launch(harness, pushed="", inherited=(), node=NODE, **given):
+    """Start a node with the arguments that `ros2 launch` makes of the installed launch file.
 
     An including file may have `pushed` a namespace, and set parameters that are `inherited`.
     """
@@ -55,14 +57,16 @@ def launch(harness, pushed="", inherited=(), **given):
     assert not given
     shared = [rule(each) for each in LAUNCH.iter("set_parameter") if expand(each.get("if")) == "true"]
     arguments = [word for each in (*inherited, *shared) for word in ("-p", each)]
-    for each in NODE:
+    for each in node:
         if each.tag == "remap":
             arguments += ["-r", f"{each.get('from')}:={expand(each.get('to'))}"]
         elif each.get("from"):
             arguments += ["--params-file", expand(each.get("from"))]
         else:
             arguments += ["-p", rule(each)]
-    return harness.start(posixpath.join("/", pushed, expand(NODE.get("namespace"))).rstrip("/"), arguments)
+    assert expand(node.get("if", "true")) == "true"
+    namespace = posixpath.join("/", pushed, expand(node.get("namespace"))).rstrip("/")
+    return harness.start(namespace, arguments, executable=node.get("exec"))
 
 
 def parameters(remote, *names):
@@ -157,6 +161,18 @@ def test_an_included_launch_file_keeps_its_parents_wishes_and_obeys_every_argume
     expected = [True, "7", False, 5.0, ["a", "b"], "[0, 0.5, 9, 9]"]
     assert parameters(remote, "use_sim_time", "target_frame", *wishes) == expected
     wait_for(lambda: harness.node.count_subscribers("/arm/camera_info"))
+    assert remote.stop() == 0
+
+
+def test_the_console_is_launched_on_request_and_looks_for_the_node_beside_it(harness):
+    assert LAUNCH.find("arg[@name='console']").get("default") == "false"
+    element = LAUNCH.find(".//node[@exec='objrec_console']")
+    remote = launch(harness, "/arm", ["use_sim_time:=true"], element, console="true", console_port="0")
+    wait_for(lambda: "The console is at http://127.0.0.1:" in remote.log, period=0.05)
+    port = re.search(r"127.0.0.1:(\d+)", remote.log)[1]
+    with closing(HTTPConnection("127.0.0.1", int(port))) as connection:
+        connection.request("GET", "/api/state")
+        assert json.load(connection.getresponse())["node"] == "/arm/objrec"
     assert remote.stop() == 0
 
 

@@ -20,13 +20,18 @@ export class Teaching {
 
   constructor(stage) {
     this.#stage = stage;
-    this.#form.oninput = () => this.#describe();
+    this.#form.oninput = () => {
+      write($(".error", this.#form), "");
+      this.#describe();
+    };
     this.#form.onsubmit = (event) => {
       event.preventDefault();
       this.#save(event.submitter === this.#fields.turn);
     };
     this.#fields.cancel.onclick = () => this.#close();
-    addEventListener("keydown", (event) => event.key === "Escape" && !this.#isSaving && this.#close());
+    addEventListener("keydown", (event) => {
+      if (event.key === "Escape" && !this.#isSaving && !$("#confirmation").open) this.#close();
+    });
   }
 
   get isOpen() {
@@ -94,7 +99,7 @@ export class Teaching {
     const isSure = this.#cut.certainty >= SURE;
     const isCorrection = this.#mistakenFor !== null && ignore.checked;
     write($("h2", this.#form), isCorrection ? `Not ${quoted(this.#mistakenFor)}` : "Is this the object?");
-    write($("#certainty"), isSure ? "Clear cut" : "Check the outline");
+    write($("#certainty"), isSure ? "Clear outline" : "Check outline");
     $("#certainty").classList.toggle("good", isSure);
     const what = isCorrection ? "is learned so that it is not mistaken again" : "is learned";
     write($("#about-cut"), `The bright part ${what}. If it is off, click again or drag a box.`);
