@@ -101,6 +101,7 @@ def test_every_label_is_object_but_a_soft_edge_or_a_dark_backdrop_is_not(tmp_pat
     nearly_opaque[::40, ::40] = 250
     for samples in [
         np.uint8(halves),
+        np.uint8(np.where(np.arange(mask.shape[1]) % 2, 1, 2) * (mask > 0)),  # labels that fill no area
         np.uint16(halves**9),
         np.uint8([[0, 0, 0], [0, 0, 60], [255, 255, 0]])[halves],
         np.dstack([mask] * 3 + [nearly_opaque]),

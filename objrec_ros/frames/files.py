@@ -24,6 +24,7 @@ VIDEO_SUFFIXES = {".avi", ".m4v", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".web
 _FORMATS = ("BMP", "JPEG", "PNG", "PPM", "TIFF", "WEBP")  # of Pillow's; some others run outside programs
 _USUAL_RATE = 30.0  # frames a second, for a video that does not say
 _LOSSY_SUFFIXES = {".jpeg", ".jpg", ".webp"}
+_LEAST_WHITE = 64  # a mask that looks black all over holds the numbers of labels
 _ORIENTATION = 0x0112  # the EXIF tag. Its values from 5 on swap rows and columns;
 _FLIPS = {2: (1,), 3: (0, 1), 4: (0,), 6: (1,), 7: (0, 1), 8: (0,)}  # these axes are then reversed
 
@@ -62,7 +63,7 @@ def read_mask(path: Path, picture: Path | None = None) -> Bytes:
         opaque = samples[..., 3] > samples[..., 3].max() / 2
         if opaque.any() and not opaque.all():
             return opaque.astype(np.uint8) * 255
-    level = samples[..., :3].max(axis=2) if samples.ndim == 3 else samples
+    level = np.maximum.reduce(cv2.split(samples)[:3])
     darkest = level.max() if path.suffix.lower() in _LOSSY_SUFFIXES else _darkest_label(level)
     on = level > darkest / 2  # half way, for JPEG's ripples and soft edges
     return np.where(on, 255, 0).astype(np.uint8)
@@ -70,13 +71,15 @@ def read_mask(path: Path, picture: Path | None = None) -> Bytes:
 
 def _darkest_label(level: Array) -> float:
     """Return the lowest level that fills areas, as a label does and a soft edge does not, black aside."""
-    kernel, level = np.ones((3, 3), np.uint8), level.astype(np.float32)
+    if level.dtype.kind == "f":
+        return float(level.max())
+    if level.max() < _LEAST_WHITE:
+        return 1
     black = level.min() if level.min() < level.max() / 8 else 0  # a backdrop may be painted nearly black
-    values, counts = np.unique(level, return_counts=True)
-    flat = np.sort(level[cv2.erode(level, kernel) == cv2.dilate(level, kernel)])
-    flat_counts = np.searchsorted(flat, values, "right") - np.searchsorted(flat, values, "left")
-    labels = values[(flat_counts > counts / 2) & (values > black)]
-    return float(black + labels.min(initial=level.max()))
+    counts = np.bincount(level.ravel())
+    flat = np.bincount(level[cv2.erode(level, None) == cv2.dilate(level, None)], minlength=len(counts))
+    labels = np.flatnonzero(flat > counts / 2)
+    return float(black) + float(labels[labels > black].min(initial=level.max()))
 
 
 def read_depth(path: Path, picture: Path | None = None) -> Array:
