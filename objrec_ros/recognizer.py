@@ -127,6 +127,7 @@ class Recognizer:
         pose: Array | None = None,
         *,
         point: Sequence[float] | None = None,
+        recent: Sequence[Array] = (),
         ignore: bool = False,
         replace: bool = False,
         dry_run: bool = False,
@@ -144,6 +145,7 @@ class Recognizer:
             camera: The calibration of this picture.
             pose: (4, 4) camera-from-object, which sets the object's frame.
             point: (x, y), a pixel on the object.
+            recent: A few frames from the second before. What moves against its backdrop is the object.
             ignore: Know the object so that it is not taken for another, and never report it.
             replace: Drop the object's earlier examples, but keep its frame.
             dry_run: Only report what would be learned.
@@ -151,7 +153,15 @@ class Recognizer:
         """
         check_name(name)
         example = make_example(
-            image, mask=mask, roi=roi, point=point, width=width, depth=depth, camera=camera, pose=pose
+            image,
+            mask=mask,
+            roi=roi,
+            point=point,
+            width=width,
+            depth=depth,
+            camera=camera,
+            pose=pose,
+            recent=recent,
         )
         return self.add(name, example, ignore=ignore, replace=replace, dry_run=dry_run, if_novel=if_novel)
 
@@ -172,6 +182,7 @@ class Recognizer:
         with nullcontext(self.library.snapshot()) if dry_run else self.library.changing() as known:
             example = dataclasses.replace(example, id=self.library.store.next_example_id())
             draft = self.library.draft(name)
+            example = example if replace else draft.reconciled(example)
             lesson = draft.add(example, replace=replace, ignore=ignore)
             advice = advise(
                 name, example, known.database, self.workers, unlike=lesson.unlike, has_size=draft.has_size

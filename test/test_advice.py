@@ -35,11 +35,13 @@ def test_each_weakness_is_named_alone(image, width, words):
     assert words in advice
 
 
-def test_an_outline_found_in_clutter_is_worth_a_look():
-    on_table = scenes.paste(scenes.backdrop(), BOX, scenes.similarity(BOX, (320, 240)))
-    assert Recognizer().learn("it", on_table, roi="auto", width=0.2).advice == []
-    (advice,) = Recognizer().learn("it", scenes.showing(BOX), roi="auto", width=0.2).advice
-    assert "check its outline" in advice
+def test_only_a_doubtful_outline_is_worth_a_look():
+    for behind in (scenes.backdrop(), scenes.clutter(6)):
+        shown = scenes.paste(behind, BOX, scenes.similarity(BOX, (320, 240), 20))
+        assert Recognizer().learn("it", scenes.photograph(shown), roi="auto", width=0.2).advice == []
+    report = Recognizer().learn("it", scenes.clutter(0), roi=(200, 150, 200, 180), width=0.2)
+    assert report.certainty < 0.5
+    assert any("check its outline" in advice for advice in report.advice)
 
 
 def test_a_look_alike_is_named():

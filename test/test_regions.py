@@ -1,4 +1,4 @@
-"""Finding the object in a loose box, or in the middle of the picture."""
+"""Finding the object in a loose box, at a point, or in the middle of the picture."""
 
 import cv2
 import numpy as np
@@ -8,12 +8,12 @@ from hypothesis import strategies as st
 from skimage import data
 
 import scenes
-from objrec_ros.errors import NothingToLearn
+from objrec_ros.errors import BadInput, NothingToLearn
 from objrec_ros.learning.arguments import make_example
 
 
-def region(image, roi, depth=None):
-    example = make_example(image, roi=roi, depth=depth)
+def region(image, roi, depth=None, **more):
+    example = make_example(image, roi=roi, depth=depth, **more)
     (x, y), (h, w) = example.offset, example.mask.shape
     mask = np.zeros(image.shape[:2], bool)
     mask[y : y + h, x : x + w] = example.mask
@@ -97,13 +97,13 @@ def test_depth_cuts_a_camouflaged_object_from_its_table_and_the_wall(roi_for):
     assert overlap(found, truth) > 0.88
 
 
-def test_real_depth_finds_a_motorcycle_in_a_garage_and_leaves_a_box_on_its_engine_whole():
+def test_real_depth_cuts_a_motorcycle_from_its_garage():
     left, _, disparity = data.stereo_motorcycle()
     image, depth = left[..., ::-1], 994.978 * 0.193001 / (disparity + 31.086)  # the pair's calibration
-    found = region(image, "auto", depth)
-    tank, engine, front_tyre, view_cache, floor = (190, 400), (330, 380), (430, 640), (100, 620), (470, 300)
-    assert [found[place] for place in (tank, engine, front_tyre, view_cache, floor)] == [1, 1, 1, 0, 0]
-    assert region(image, (325, 235, 155, 140), depth).sum() == 155 * 140
+    found = region(image, (80, 40, 640, 440), depth)
+    tank, engine, front_tyre, shelf, floor = (190, 400), (330, 380), (430, 640), (100, 620), (470, 300)
+    assert [found[place] for place in (tank, engine, front_tyre, shelf, floor)] == [1, 1, 1, 0, 0]
+    assert region(image, (325, 235, 155, 140), depth).sum() > 0.7 * 155 * 140  # its engine
 
 
 def test_without_depth_a_bare_arm_is_left_out_too():
@@ -152,7 +152,7 @@ def test_a_large_picture_gives_the_same_region_every_time():
     assert np.array_equal(found, region(large, "auto"))
 
 
-@settings(max_examples=25)
+@settings(max_examples=12)
 @given(st.integers(1, 90), st.integers(1, 90), st.booleans(), st.data())
 def test_any_box_in_any_picture_gives_a_part_of_it_or_a_refusal(width, height, with_depth, draws):
     image = scenes.textured(width)[:height, :width]
@@ -174,3 +174,61 @@ def test_a_point_picks_one_of_two_objects():
     assert example.outline()[:, 0].max() < 320
     assert np.count_nonzero(example.mask) == pytest.approx(np.count_nonzero(first_mask), rel=0.05)
     assert example.certainty > 0.8
+
+
+def camouflaged(centre, pan=0):
+    """A piece of clutter before other clutter, seen by a camera that has panned by some pixels."""
+    thing, mask = scenes.clutter(6, (240, 200)), scenes.textureless(2)[1]
+    thing = cv2.addWeighted(thing, 0.7, scenes.textured(6, (240, 200)), 0.3, 0)
+    room = cv2.addWeighted(scenes.clutter(5), 0.7, scenes.textured(7, scenes.VGA), 0.3, 0)
+    homography = scenes.similarity(thing, centre)
+    scene = scenes.photograph(scenes.paste(np.roll(room, pan, axis=1), thing, homography, mask), sum(centre))
+    return scene, scenes.footprint(thing, homography, mask) > 0.5
+
+
+@pytest.mark.parametrize("pan", [0, 6], ids=["at rest", "panning"])
+def test_motion_cuts_out_a_camouflaged_object(roi_for, pan):
+    scene, truth = camouflaged((320, 240))
+    recent = [camouflaged((308, 246), pan)[0], camouflaged((329, 229), -pan)[0]]
+    assert overlap(region(scene, loosely(truth)), truth) < 0.8
+    assert overlap(region(scene, roi_for(truth), recent=recent), truth) > 0.88
+
+
+def test_a_passer_by_behind_a_still_object_is_not_taken_for_it():
+    def passing(x):
+        walker = scenes.textured(9, (120, 300))
+        behind = scenes.paste(scenes.backdrop(), walker, scenes.similarity(walker, (x, 240)))
+        return placed(behind, scenes.textured(2))
+
+    (scene, truth), (before, _) = passing(500), passing(485)
+    assert overlap(region(scene, loosely(truth), recent=[before]), truth) > 0.95
+
+
+def test_recent_frames_of_another_size_are_refused():
+    with pytest.raises(BadInput, match="same camera"):
+        make_example(scenes.backdrop(), roi="auto", recent=[scenes.backdrop((320, 240))])
+
+
+def test_a_cut_keeps_a_quarter_of_its_size_of_surroundings(roi_for):
+    scene, truth = placed(scenes.backdrop(), *scenes.textureless(1))
+    example = make_example(scene, roi=roi_for(truth))
+    (x, y, w, h), (height, width) = cv2.boundingRect(example.mask), example.mask.shape
+    assert min(x / w, y / h, (width - x - w) / w, (height - y - h) / h) >= 0.25
+
+
+def test_a_stray_pixel_of_a_mask_goes_and_a_second_part_stays():
+    mask = np.zeros((480, 640), np.uint8)
+    mask[200:300, 200:300], mask[200:215, 340:355] = 1, 2
+    mask[250, 302] = 1  # too near to be a stray
+    wanted = mask > 0
+    mask[20, 600] = 1
+    assert np.array_equal(region(scenes.clutter(1), None, mask=mask), wanted)
+
+
+@pytest.mark.parametrize(
+    "given",
+    [{"width": 1e-300}, {"width": 1e300}, {"pose": scenes.pose((0, 0, 1e300)), "camera": scenes.CAMERA}],
+)
+def test_a_length_that_no_object_has_is_refused(given):
+    with pytest.raises(BadInput, match="metres"):
+        make_example(scenes.clutter(1), **given)

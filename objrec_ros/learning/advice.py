@@ -12,10 +12,10 @@ from objrec_ros.model.example import Example
 from objrec_ros.search.search import search
 from objrec_ros.search.view_database import ViewDatabase
 from objrec_ros.segmentation.boxes import bounds, shrunk
-from objrec_ros.segmentation.busyness import Edges
 from objrec_ros.workers import Workers
 
 _SMALL = 56  # pixels: the side of a square of the region's area
+_DOUBTFUL = 0.7  # certainty: a cut that overlaps the true one less is likely to hold backdrop
 _WIDEST = 5.0  # metres
 _JUDGED_SIDE = 256  # pixels: about the size at which a view is described, so finer blur does no harm
 _GLANCE = 160  # pixels: look-alikes are alike from afar too, and a small picture is searched quickly
@@ -30,7 +30,7 @@ def advise(
     Args:
         name: The object that it is an example of.
         example: The example.
-        catalogue: The views known before it.
+        database: The views known before it.
         workers: The threads to search with.
         unlike: Whether the object has other examples, and none of them matches this one.
         has_size: Whether the object's size in metres is known, with this example.
@@ -44,10 +44,10 @@ def advise(
     if cv2.countNonZero(example.mask) < _SMALL**2:
         _, _, w, h = bounds(example.mask)
         advice.append(f"The object is small, {w}x{h} pixels. Teach it from closer, at 100 pixels or more.")
-    if example.region == "auto" and example.depth is None and _in_clutter(example):
+    if example.certainty < _DOUBTFUL:
         advice.append(
-            "The object was cut out of clutter, so check its outline. "
-            "If that takes in anything else, teach it again with a roi, or before a plain backdrop."
+            "It is not clear where the object ends, so check its outline. If that is wrong, teach it again "
+            "with a roi a little larger than the object, with a mask, or before a plain backdrop."
         )
     if (other := _look_alike(name, example, database, workers)) is not None:
         advice.append(
@@ -91,10 +91,6 @@ def blur_of(example: Example) -> float:
             ratio = max((sharp / max(soft, 1e-3)) ** 2, 1.05)
             blurs.append(math.sqrt(max((coarse**2 - ratio * fine**2) / (ratio - 1), 0)))
     return max(blurs, default=0.0)
-
-
-def _in_clutter(example: Example) -> bool:
-    return Edges(shrunk(example.pixels, _JUDGED_SIDE)).crowd(shrunk(example.mask, _JUDGED_SIDE) > 0, far=40)
 
 
 def _look_alike(name: str, example: Example, database: ViewDatabase, workers: Workers) -> str | None:

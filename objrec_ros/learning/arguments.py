@@ -13,17 +13,25 @@ from objrec_ros.arrays import Array, Bytes, Floats
 from objrec_ros.errors import BadInput, NothingToLearn
 from objrec_ros.geometry.camera import Camera
 from objrec_ros.geometry.depth import to_metres
-from objrec_ros.limits import check_image
+from objrec_ros.limits import Box, check_box, check_image
 from objrec_ros.model.example import Example
-from objrec_ros.segmentation.boxes import Box, bounds, grown, window
-from objrec_ros.segmentation.choice import central_object, certainty_of, object_at, object_in_box
+from objrec_ros.segmentation.boxes import bounds, grown, window
+from objrec_ros.segmentation.choice import find_object
+from objrec_ros.segmentation.cues import Picture, as_bgr
+from objrec_ros.segmentation.cut import Cut
 
 Roi = Sequence[float] | Literal["auto"]
 
-_MARGIN = 0.25  # of the region's size, kept on each side: edges and keypoints are measured across the outline
+# Of the region's size, kept on each side. Edges and keypoints are measured across the outline, and what
+# matches together with these surroundings, while the middle does not, is only the backdrop.
+_MARGIN = 0.25
 _LEAST_MARGIN = 12  # pixels, for thin things
 _LEAST_AREA = 200  # pixels: less holds hardly two patches
 _BLANK = 6  # grey levels: a smoothed picture that spans less shows only noise
+_SPECK = 0.01  # of a mask's area: a lone part that is smaller is a slip of the brush
+_LONE = 0.1  # of the root of a mask's area: the gap that makes a part lone
+_MOST_RECENT = 4  # frames that are compared: more add time, and no evidence
+_SHORTEST, _LONGEST = 1e-6, 1e4  # metres: from a microscope's field to an aerial view
 _ROTATION_SLACK = 0.02  # passes a matrix typed with two or three decimals
 
 
@@ -37,6 +45,7 @@ def make_example(
     depth: Array | None = None,
     camera: Camera | None = None,
     pose: Array | None = None,
+    recent: Sequence[Array] = (),
 ) -> Example:
     """Return the example that these arguments of `Recognizer.learn` describe, with id 0.
 
@@ -57,17 +66,14 @@ def make_example(
 
     kind: Literal["whole", "mask", "roi", "point", "auto"]
     if mask is not None:
-        kind, region = "mask", _checked_mask(mask, size, box)
-    elif box is not None:
-        kind, region = "roi", object_in_box(image, box, metres)
-    elif pixel is not None:
-        kind, region = "point", object_at(image, pixel, metres)
-    elif roi is not None:
-        kind, region = "auto", central_object(image, metres)
+        kind, cut = "mask", Cut(_without_specks(_checked_mask(mask, size, box)), 1.0)
+    elif roi is None and pixel is None:
+        kind, cut = "whole", Cut(np.ones(image.shape[:2], bool), 1.0)
     else:
-        kind, region = "whole", np.ones(image.shape[:2], bool)
+        kind = "roi" if box else "point" if pixel else "auto"
+        cut = find_object(Picture(as_bgr(image), metres), box, pixel, _checked_frames(recent, image))
 
-    certainty = 1.0 if kind in ("whole", "mask") else certainty_of(image, region)
+    region, certainty = cut.mask, cut.certainty
     crop = grown(bounds(region), _MARGIN, image.shape, at_least=_LEAST_MARGIN)
     pixels, region = image[window(crop)].copy(), region[window(crop)] * np.uint8(255)
     _refuse_if_bare(pixels, region)
@@ -113,27 +119,27 @@ def _checked_mask(mask: Array, size: tuple[int, int], box: Box | None) -> Array:
     return region
 
 
+def _without_specks(mask: Array) -> Array:
+    """Drop stray pixels, which would stretch the outline, and with it the object's centre and width."""
+    area = np.count_nonzero(mask)
+    gap = math.ceil(_LONE * math.sqrt(area))
+    _, parts = cv2.connectedComponents(cv2.dilate(mask.view(np.uint8), np.ones((gap, gap), np.uint8)))
+    areas = np.bincount(parts[mask], minlength=parts.max() + 1)
+    return mask & (areas >= min(_SPECK * area, areas.max()))[parts]
+
+
+def _checked_frames(recent: Sequence[Array], image: Bytes) -> list[Bytes]:
+    frames = [check_image(frame) for frame in list(recent)[-_MOST_RECENT:]]
+    if any(frame.shape != image.shape for frame in frames):
+        raise BadInput(f"The recent frames must be of the same camera, and of shape {image.shape} too.")
+    return [as_bgr(frame) for frame in frames]
+
+
 def _checked_box(roi: Roi | None, size: tuple[int, int]) -> Box | None:
     """Return the part of `roi` that lies in the image, or None if it is no box."""
-    if roi is None or (isinstance(roi, str) and roi == "auto"):
-        return None
-    malformed = BadInput(f'A roi is (x, y, width, height) in pixels, or "auto"; {roi!r:.80} is neither.')
-    try:
-        numbers = np.array(roi, float)
-    except (TypeError, ValueError, OverflowError):
-        raise malformed from None
-    if numbers.shape != (4,) or not np.isfinite(numbers).all():
-        raise malformed
-    x, y, w, h = (round(number) for number in numbers.tolist())
-    if min(w, h) <= 0:
-        raise BadInput(f"The roi's width and height must be at least a pixel, not {w} and {h}.")
-    left, top, right, bottom = max(x, 0), max(y, 0), min(x + w, size[0]), min(y + h, size[1])
-    if left >= right or top >= bottom:
-        raise BadInput(
-            f"The roi {x, y, w, h} lies outside the {size[0]}x{size[1]} image. "
-            "Give (x, y, width, height), counted from the top left."
-        )
-    return left, top, right - left, bottom - top
+    if isinstance(roi, str) and roi != "auto":
+        raise BadInput(f'A roi is (x, y, width, height) in pixels, or "auto"; {roi!r:.80} is neither.')
+    return None if roi is None or isinstance(roi, str) else check_box(roi, size, "roi")
 
 
 def _checked_point(point: Sequence[float], within: Box) -> tuple[int, int]:
@@ -161,8 +167,11 @@ def checked_width(width: float | None) -> float | None:
         metres = float(width)
     except (TypeError, ValueError, OverflowError):
         metres = math.nan
-    if not 0 < metres < math.inf:
-        raise BadInput(f"The width must be a positive number of metres, or left out, not {width!r:.80}.")
+    if not _SHORTEST <= metres <= _LONGEST:
+        raise BadInput(
+            f"The width must be a positive number of metres, from {_SHORTEST:g} to {_LONGEST:g}, "
+            f"or left out, not {width!r:.80}."
+        )
     return metres
 
 
@@ -186,6 +195,8 @@ def checked_transform(transform: Array) -> Floats:
         raise malformed from None
     if matrix.shape != (4, 4) or not np.isfinite(matrix).all() or not np.allclose(matrix[3], [0, 0, 0, 1]):
         raise malformed
+    if np.abs(matrix[:3, 3]).max() > _LONGEST:
+        raise BadInput(f"A pose's translation is in metres, {_LONGEST:g} at most, not {matrix[:3, 3]}.")
     u, stretch, vt = np.linalg.svd(matrix[:3, :3])
     if np.abs(stretch - 1).max() > _ROTATION_SLACK or np.linalg.det(u @ vt) < 0:
         raise malformed

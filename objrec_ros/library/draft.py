@@ -11,6 +11,7 @@ import numpy as np
 
 from objrec_ros.arrays import Floats
 from objrec_ros.errors import BadInput, NothingToLearn
+from objrec_ros.learning.agreement import corrections
 from objrec_ros.learning.clustering import Assignment, match_example, place_example
 from objrec_ros.learning.forgetting import MOST_RELEARNED, restricted
 from objrec_ros.library.annotations import Annotations
@@ -69,6 +70,20 @@ class Draft:
 
     def example(self, example_id: int) -> Example:
         return self._unsaved.get(example_id) or self._store.example(example_id)
+
+    def reconciled(self, example: Example) -> Example:
+        """Let a new example and those that it matches correct each other's cuts. Return the new one.
+
+        The corrected masks are stored, so a rebuild starts from them, and needs no such step.
+        """
+        if not (example.is_cut and self.surfaces):
+            return example
+        matches = match_example(example, self.views, self._workers)
+        example, earlier = corrections(example, matches, self.example)
+        if earlier and len(self.surfaces) <= MOST_RELEARNED:
+            self._unsaved |= {each.id: each for each in earlier}
+            self.rebuild(self.example_ids, frame_record(self.surfaces))
+        return example
 
     def add(self, example: Example, *, replace: bool = False, ignore: bool = False) -> Lesson:
         """Learn one more example, whose id is final. With `replace`, only the others' frame remains."""

@@ -36,6 +36,11 @@ class Example:
     certainty: float = 1.0  # 0 to 1: how sure it is that `mask` is the object; 1 if the user gave it
     colours: Colours = "camera"  # any other marks a rendering: its depth and pose are exact, its light is not
 
+    @property
+    def is_cut(self) -> bool:
+        """Whether the mask was found, and so may be wrong, rather than given."""
+        return self.region in ("roi", "point", "auto")
+
     def outline(self) -> Floats:
         """Return (N, 2) example pixels round the region, or round all its parts."""
         contours = cv2.findContours(self.mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]

@@ -75,11 +75,13 @@ class Services:
                 return frame, _as_previewed(preview.example, request)
         else:
             frame = self._parts.frame(request.capture, request.pose.header.frame_id)
+        is_live = not (request.preview_id or is_supplied(request.capture))
         return frame, make_example(
             frame.image,
             mask=mask,
             roi=roi if says_where or is_supplied(request.capture) else "auto",
             point=point,
+            recent=self._parts.feed.recent(frame) if is_live else (),
             width=request.width or None,
             depth=frame.depth,
             camera=frame.camera,

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import math
+
 import cv2
 import numpy as np
 
 from objrec_ros.arrays import Array, Bytes
-
-Box = tuple[int, int, int, int]  # x, y, width, height
+from objrec_ros.limits import Box
 
 
 def window(box: Box) -> tuple[slice, slice]:
@@ -16,19 +17,36 @@ def window(box: Box) -> tuple[slice, slice]:
     return slice(y, y + h), slice(x, x + w)
 
 
+def padded(image: Array, box: Box) -> Array:
+    """Return the part of `image` in a `box` that overlaps it. Beyond the image, its border is repeated."""
+    x, y, w, h = box
+    beyond = -y, y + h - image.shape[0], -x, x + w - image.shape[1]
+    part = image[max(y, 0) : y + h, max(x, 0) : x + w]
+    return cv2.copyMakeBorder(part, *(max(each, 0) for each in beyond), cv2.BORDER_REPLICATE)
+
+
+def resampled(image: Array, size: tuple[int, int]) -> Array:
+    """Return `image` at another width and height: averaged along an axis that shrinks, else interpolated."""
+    smaller = min(size[0], image.shape[1]), min(size[1], image.shape[0])
+    return cv2.resize(cv2.resize(image, smaller, interpolation=cv2.INTER_AREA), size)
+
+
+def around(box: Box, share: float, at_least: int = 0) -> Box:
+    """Return `box` with a `share` of its sides added all round."""
+    x, y, w, h = box
+    dx, dy = max(math.ceil(share * w), at_least), max(math.ceil(share * h), at_least)
+    return x - dx, y - dy, w + 2 * dx, h + 2 * dy
+
+
+def common(a: Box, b: Box) -> Box:
+    """Return the intersection of two boxes that overlap."""
+    x, y = max(a[0], b[0]), max(a[1], b[1])
+    return x, y, min(a[0] + a[2], b[0] + b[2]) - x, min(a[1] + a[3], b[1] + b[3]) - y
+
+
 def grown(box: Box, share: float, shape: tuple[int, ...], at_least: int = 0) -> Box:
     """Return `box` with a `share` of its sides added all round, within an image of `shape`."""
-    x, y, w, h = box
-    dx, dy = max(round(share * w), at_least), max(round(share * h), at_least)
-    left, top = max(x - dx, 0), max(y - dy, 0)
-    return left, top, min(x + w + dx, shape[1]) - left, min(y + h + dy, shape[0]) - top
-
-
-def middle(shape: tuple[int, ...], share: float) -> Box:
-    """Return the central box that spans a `share` of each side of an image of `shape`."""
-    height, width = shape[:2]
-    x, y = round(width * (1 - share) / 2), round(height * (1 - share) / 2)
-    return x, y, width - 2 * x, height - 2 * y
+    return common(around(box, share, at_least), (0, 0, shape[1], shape[0]))
 
 
 def bounds(mask: Array) -> Box:
@@ -54,12 +72,6 @@ def widened(mask: Array, pixels: int) -> Array:
     operation = cv2.MORPH_DILATE if pixels > 0 else cv2.MORPH_ERODE
     disc = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * abs(pixels) + 1,) * 2)
     return cv2.morphologyEx(mask.view(np.uint8), operation, disc) > 0
-
-
-def hull_of(mask: Array) -> Array:
-    """Return the convex hull of a boolean mask that is not empty."""
-    corners = cv2.convexHull(cv2.findNonZero(mask.view(np.uint8)))
-    return cv2.fillConvexPoly(np.zeros(mask.shape, np.uint8), corners, (1,)) > 0
 
 
 def shrunk(image: Bytes, side: float) -> Bytes:

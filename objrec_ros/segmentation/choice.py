@@ -1,201 +1,134 @@
-"""Choose the object's mask among what depth, colour and straight edges propose."""
+"""Find the object that the user means, whether they gave a box, a point or nothing."""
 
 from __future__ import annotations
+
+import dataclasses
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import cv2
 import numpy as np
 
-from objrec_ros.arrays import Array, Bytes, Floats
+from objrec_ros.arrays import Array, Bytes
 from objrec_ros.errors import NothingToLearn
-from objrec_ros.segmentation.boxes import (
-    Box,
-    bounds,
-    filled,
-    grown,
-    hull_of,
-    middle,
-    overlap,
-    resized,
-    shrunk,
-    widened,
-    window,
-)
-from objrec_ros.segmentation.busyness import PLAIN, Edges
-from objrec_ros.segmentation.colour_models import Palette, hue_of, to_lab
-from objrec_ros.segmentation.cut import Cut, cut_out, sharpen
-from objrec_ros.segmentation.faces import printed_face
-from objrec_ros.segmentation.salience import arm_of, standing_out, trial_cut
-from objrec_ros.segmentation.standing_out import Relief, find_relief
+from objrec_ros.limits import Box
+from objrec_ros.segmentation.boxes import bounds, grown, overlap, resized, shrunk, widened
+from objrec_ros.segmentation.cues import Picture, Point
+from objrec_ros.segmentation.cut import LOOSENESS, Cut, cut_in_box, cut_near
+from objrec_ros.segmentation.motion import evidence_of_motion
 
-_WORKING = 560  # pixels: the side of a square with as many as are looked at
-_THIN = 0.06  # half the width of a thin part, in sides of a square with the object's area
-_DISTINCT = 2.0  # nats: an object of colours that its surroundings lack
+_SEARCHED_SIDE = 560  # pixels: the side of a square with as many as are searched for the object's box
+_REACHES = 1 / 1.5 ** np.arange(8)  # of the picture's longer side: how far round a point to look
+_STRICTNESS = 3  # the power of two cuts' overlap by which one votes for the other: half a vote at 0.8
+_SIZE_POWER = 1 / 8  # of its share of the picture: rooms are full of small things, and shown ones are large
+_OFF_CENTRE = 0.25  # of the picture's sides: how far from the middle people show things
+_GLANCE = 185  # pixels: the side of a square with as many as are looked at for patterns
+_RING = (3, 14)  # such pixels from a thing: where its surroundings begin and end
+_NOISE = 3.0  # grey levels across three such pixels
+_BOLD_POWER = 0.4  # of how much more pattern it has than they: windows and cupboards have little
+# The middle of about one ordinary room in twelve is more prominent: see `benchmarks/regions.py milieu`.
+_LEAST_PROMINENCE = 1.7
 
 
-def object_in_box(image: Bytes, box: Box, depth: Floats | None) -> Array:
-    """Return the boolean mask of the object in `box`: all of the box, unless something in it stands out."""
-    around = grown(box, 0.25, image.shape, at_least=4)
-    picture, metres = working_copy(image[window(around)], None if depth is None else depth[window(around)])
-    scale = picture.shape[1] / around[2]
-    x, y, w, h = (round(scale * n) for n in (box[0] - around[0], box[1] - around[1], *box[2:]))
-    mask = filled(box, image.shape)
-    if min(w, h) >= 12 and (found := _tightened(picture, (x, y, w, h), metres)) is not None:
-        mask[window(around)] &= resized(found, (around[3], around[2]))
-    return mask
+class Candidate(NamedTuple):
+    """A rough cut of a thing at a point."""
+
+    mask: Array  # (H, W) booleans
+    votes: float  # about the number of window sizes that found it, times its certainty
 
 
-def central_object(image: Bytes, depth: Floats | None) -> Array:
-    """Return the boolean mask of the object in the middle of `image`."""
-    picture, metres = working_copy(image, depth)
-    found = _central(picture, metres) if min(picture.shape[:2]) >= 32 else None
-    if found is None or not found.any():
+def find_object(picture: Picture, box: Box | None, point: Point | None, recent: Sequence[Bytes] = ()) -> Cut:
+    """Return the object in `box`, or at `point`, or else in the middle. `recent` are neighbouring frames."""
+    if box is not None:
+        cut = cut_in_box(picture, box, point)
+        if moving := _with_motion(picture, cut.mask, recent):
+            cut = cut_in_box(moving, box, point)
+        return cut
+    rough = _rough(picture, point)
+    if rough and (moving := _with_motion(picture, rough.mask, recent)):
+        picture, rough = moving, _rough(moving, point)
+    if point is None and (rough is None or rough.votes < _LEAST_PROMINENCE):
         raise NothingToLearn(
-            "Nothing stands out in the middle of the picture. Give a roi round the object, "
+            "Nothing stands out in the middle of the picture. Give a point on the object or a roi round it, "
             "or show it in the middle against a plain, contrasting backdrop."
         )
-    return resized(found, image.shape)
+    if rough is None:
+        raise NothingToLearn(f"No object ends round the point {point}. Give a roi round the object.")
+    return cut_in_box(picture, grown(bounds(rough.mask), LOOSENESS, rough.mask.shape), point)
 
 
-def object_at(image: Bytes, point: tuple[int, int], depth: Floats | None) -> Array:
-    """Return the boolean mask of the object under `point`."""
-    (x, y), (height, width) = point, image.shape[:2]
-    dx, dy = min(x, width - 1 - x), min(y, height - 1 - y)
-    around = window((x - dx, y - dy, 2 * dx + 1, 2 * dy + 1))
-    mask = np.zeros((height, width), bool)
-    mask[around] = central_object(image[around], None if depth is None else depth[around])
-    return mask
+def in_the_middle(picture: Picture) -> Candidate | None:
+    """Return the most prominent thing at or near the middle, with its votes weighted by `_prior`."""
+    height, width = picture.image.shape[:2]
+    middle = width // 2, height // 2
+
+    def weighted(point: Point) -> list[Candidate]:
+        return [
+            Candidate(mask, votes * _prior(picture.image, mask))
+            for mask, votes in _candidates(picture, point)
+        ]
+
+    found = weighted(middle)
+    # The middle may lie just beside the object. Then few windows find it, so they look again from on it.
+    if beside := _best([each for each in found if not each.mask[middle[::-1]]]):
+        *_, innermost = cv2.minMaxLoc(cv2.distanceTransform(beside.mask.view(np.uint8), cv2.DIST_L1, 3))
+        found += weighted(innermost)
+    return _best(found)
 
 
-def certainty_of(image: Bytes, mask: Array) -> float:
-    """Return how well `mask` agrees with a cut from a wider box."""
-    picture, _ = working_copy(image, None)
-    found = resized(mask, picture.shape)
-    box = grown(bounds(found), 0.3, picture.shape, at_least=4)
-    return overlap(trial_cut(picture, box, np.zeros(found.shape, np.float32)).mask, found)
+def _prior(image: Bytes, mask: Array) -> float:
+    """Return how much a thing's size, place and pattern look as if it were being shown."""
+    off_centre = np.linalg.norm(np.argwhere(mask).mean(axis=0) / mask.shape - 0.5)
+    glance = shrunk(image, _GLANCE)
+    pattern = cv2.morphologyEx(glance, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8)).max(axis=2)
+    thing = resized(mask, glance.shape)
+    ring = widened(thing, _RING[1]) & ~widened(thing, _RING[0])
+    own, beside = (cv2.mean(pattern, part.view(np.uint8))[0] + _NOISE for part in (thing, ring))
+    boldness = max(own / beside, 1) if ring.any() else 1
+    return float(
+        mask.mean() ** _SIZE_POWER * np.exp(-((off_centre / _OFF_CENTRE) ** 2)) * boldness**_BOLD_POWER
+    )
 
 
-def working_copy(image: Bytes, depth: Floats | None) -> tuple[Bytes, Floats | None]:
-    """Return a BGR picture and its depth at a size that bounds the work."""
-    picture = shrunk(image, _WORKING)
-    if depth is not None:
-        depth = cv2.resize(depth, picture.shape[1::-1], interpolation=cv2.INTER_NEAREST)
-    return picture if picture.ndim == 3 else cv2.cvtColor(picture, cv2.COLOR_GRAY2BGR), depth
+def _best(candidates: list[Candidate]) -> Candidate | None:
+    return max(candidates, key=lambda each: each.votes, default=None)
 
 
-def _tightened(picture: Bytes, box: Box, depth: Floats | None) -> Array | None:
-    """Return the object in `box`, or None if it fills the box."""
-    whole, edges = filled(box, picture.shape), Edges(picture)
-    relief = None if depth is None else find_relief(depth, box)
-    if relief and _span(relief.mask, box) < 0.45:  # a knob on something that fills the box
-        relief = None
-    evidence = relief.evidence if relief else np.zeros(whole.shape, np.float32)
-    cut = cut_out(picture, box, evidence)
-    if cut.mask.any() and _span(cut.mask, box) < 0.7:  # a closer box sees more of the backdrop
-        closer = filled(grown(bounds(cut.mask), 0.15, whole.shape), whole.shape)
-        cut = cut_out(picture, bounds(whole & closer), evidence)
-    mask = sharpen(picture, cut.mask if relief else _trimmed(picture, cut.mask, edges))
-    if whole.all() and not relief:  # nothing shows what the backdrop is like, so all that goes must be bare
-        is_object = edges.share(~widened(mask, 3)) < PLAIN / 5
+def _candidates(picture: Picture, point: Point) -> list[Candidate]:
+    """Cut from windows of many sizes. They agree on an object; a patch of clutter grows with the window."""
+    side = max(picture.image.shape[:2])
+    looks = [cut_near(picture, point, math.ceil(reach * side)) for reach in _REACHES]
+    # The root, because a window that held only a part of a thing may still have led to all of it.
+    return [
+        Candidate(
+            cut.mask,
+            cut.certainty
+            * sum(sure**0.5 * overlap(cut.mask, other.mask) ** _STRICTNESS for other, sure in looks),
+        )
+        for cut, _ in looks
+        if cut.mask.any()
+    ]
+
+
+def _with_motion(picture: Picture, mask: Array, recent: Sequence[Bytes]) -> Picture | None:
+    """Return the picture with the evidence of motion, if the thing in `mask` moves."""
+    evidence = evidence_of_motion(picture.image, mask, recent)
+    return None if evidence is None else dataclasses.replace(picture, evidence=evidence)
+
+
+def _rough(picture: Picture, point: Point | None) -> Candidate | None:
+    """Return the best thing at `point`, or else in the middle, as found in a copy of bounded size."""
+    image = shrunk(picture.image, _SEARCHED_SIDE)
+    size = image.shape[1::-1]
+    maps = (
+        m if m is None else cv2.resize(m, size, interpolation=cv2.INTER_NEAREST)
+        for m in (picture.depth, picture.evidence)
+    )
+    small = Picture(image, *maps)
+    if point is None:
+        best = in_the_middle(small)
     else:
-        face = printed_face(picture, whole, max(0.3 * min(box[2:]), 40), least_support=0.6)
-        if face is not None and _face_wins(picture, face, cut, relief, edges):
-            mask = face
-        hull = None if relief else edges.scattered_print(whole, mask)
-        is_object = bool(relief) or mask is face or hull is not None or _is_object(cut, box, edges)
-        mask = mask if hull is None else hull
-    return mask if is_object and 0.02 < overlap(mask, whole) < 0.9 else None
-
-
-def _is_object(cut: Cut, box: Box, edges: Edges) -> bool:
-    """Some blob can be cut out of any poster. Return whether this is more than that."""
-    own = edges.share(widened(cut.mask, -3))
-    rest = edges.share(filled(box, cut.mask.shape) & ~widened(cut.mask, 3))
-    span, rim = _span(cut.mask, box), cut.mask & ~widened(cut.mask, -1)
-    if rest < PLAIN:  # only backdrop is left behind
-        return True
-    if (
-        cut.distinctness > _DISTINCT and cut.closure > 0.85 and span > 0.3
-    ):  # colours and an outline of its own
-        return True
-    if max(box[2:]) < 100 and own < 0.45:  # too small and bare for a crop of a print
-        return span > 0.5
-    # Else the box must look drawn round it, and it must be plainer than the clutter, or well outlined.
-    # Blobs of a print are ragged; only a far plainer thing may have as long an outline.
-    framed = span > 0.68 and rim.sum() < (8 if own < 0.6 * rest else 6.5) * np.sqrt(cut.mask.sum())
-    return framed and (own < 0.9 * rest or (cut.closure > 0.75 and cut.distinctness > 1.2))
-
-
-def _span(mask: Array, box: Box) -> float:
-    _, _, width, height = bounds(mask)
-    return min(width / box[2], height / box[3])
-
-
-def _central(picture: Bytes, depth: Floats | None) -> Array | None:
-    shape, edges = picture.shape[:2], Edges(picture)
-    relief = None if depth is None else find_relief(depth, middle(shape, 0.9))
-    evidence = relief.evidence if relief else np.zeros(shape, np.float32)
-    box = None
-    if not relief or relief.held:
-        thing = relief.mask if relief else trial_cut(picture, middle(shape, 1), evidence).mask
-        if relief or edges.share(~widened(thing, 8)) < PLAIN / 2:
-            evidence = evidence - np.float32(4) * arm_of(picture, thing)
-        box = standing_out(picture, evidence, edges)
-    if relief and not box:
-        near_middle = filled(middle(shape, 0.7 if relief.held else 1), shape)
-        box = grown(bounds(relief.mask & near_middle), 0.1, shape, at_least=4)
-    cut = cut_out(picture, box, evidence) if box else Cut(np.zeros(shape, bool), 0, 0)
-    allowed = widened(relief.mask, 6) if relief else np.ones(shape, bool)
-    face = printed_face(picture, allowed, 0.12 * min(shape), least_support=0.75)
-    mask = sharpen(picture, cut.mask if relief else _trimmed(picture, cut.mask, edges))
-    if face is not None and _face_wins(picture, face, cut, relief, edges):
-        mask = face
-    hull = None if relief else edges.scattered_print(allowed, mask)
-    return mask if hull is None else hull
-
-
-def _trimmed(picture: Bytes, mask: Array, edges: Edges) -> Array:
-    """In clutter, drop what may be a piece of the room.
-
-    A lost cap or handle costs little, but such a piece would be recognised when the object is gone.
-    """
-    return _without_offshoots(_of_one_colour(picture, mask)) if mask.any() and edges.crowd(mask) else mask
-
-
-def _without_offshoots(mask: Array) -> Array:
-    """Drop thin parts, and what hangs on them. An object that is thin all over stays as it is."""
-    reach = max(round(_THIN * np.sqrt(mask.sum())), 1)
-    core = widened(mask, -reach)
-    _, parts = cv2.connectedComponents(core.view(np.uint8))
-    core &= (np.bincount(parts.ravel()) > 0.15 * core.sum())[parts]
-    body = mask & widened(core, reach + 1)
-    return body if body.sum() > 0.6 * mask.sum() else mask
-
-
-def _of_one_colour(picture: Bytes, mask: Array) -> Array:
-    """Drop what juts in other colours from an object of one colour."""
-    hue, body = hue_of(picture[mask]), mask.copy()
-    body[mask] = np.linalg.norm(hue - np.median(hue, axis=0), axis=1) < 0.3
-    body = widened(widened(body, -1), 1)
-    if body.sum() < 0.65 * mask.sum():
-        return mask
-    _, parts = cv2.connectedComponents(widened(mask & ~body, -1).view(np.uint8))
-    jutting = np.bincount(parts.ravel(), ~hull_of(body).ravel()) > 0.3 * np.bincount(parts.ravel())
-    return mask & (body | ~widened(jutting[parts] & (parts > 0), 3))
-
-
-def _face_wins(picture: Bytes, face: Array, cut: Cut, relief: Relief | None, edges: Edges) -> bool:
-    if relief and not relief.held:
-        return overlap(face, relief.mask) > 0.85
-    beyond = np.count_nonzero(cut.mask & ~widened(face, 1)) / face.sum()
-    if edges.crowd(cut.mask) or cut.distinctness < _DISTINCT:
-        # In clutter a cut strays; but a large part in the face's own colours is another side of one box.
-        return bool(beyond < 0.3 or (beyond < 1.5 and not _same_colours(picture, face, cut.mask)))
-    # On a plain backdrop the cut is right, unless it lost a part of the face that has the backdrop's colour.
-    return bool(beyond < 0.03 and not 0.9 < overlap(face, cut.mask) < 0.98)
-
-
-def _same_colours(picture: Bytes, face: Array, around: Array) -> bool:
-    lab = to_lab(shrunk(picture, 170))
-    face, around = resized(face, lab.shape), resized(around, lab.shape)
-    outside = widened(around, 15) & ~around & ~face
-    return bool(Palette(lab).log_ratio(face, outside)[around & ~face].mean() > 1.5)
+        x, y = (at * new // old for at, new, old in zip(point, size, picture.image.shape[1::-1]))
+        best = _best(_candidates(small, (x, y)))
+    return best and best._replace(mask=resized(best.mask, picture.image.shape))
