@@ -23,7 +23,7 @@ _HEADINGS = [
     ("library", "Nothing is taught", ""),  # the page's empty list says so already
     ("library", "", "There is trouble with the taught objects"),
     ("recognition", "", "Recognition failed on a picture"),
-    ("poses", "No metric size", "An object needs a width before its distance can be told"),
+    ("poses", "No metric size", ""),  # likewise
     ("poses", "", "Some positions are missing"),
 ]
 

@@ -6,6 +6,9 @@ With OBJREC_SCREENSHOTS=FOLDER, a picture of each step is kept there.
 import http.server
 import os
 import re
+import signal
+import subprocess
+import sys
 import threading
 from functools import partial
 from pathlib import Path
@@ -122,6 +125,8 @@ def test_objects_are_taught_seen_edited_and_deleted(console, fixture, visit, siz
         drag(page, (580, 345), (360, 100))
         form.get_by_label("Name").fill("tea")
         form.get_by_label("Name").press("Enter")
+        expect(page.locator("#notice")).to_contain_text("Learned 'tea'")
+        expect(page.locator("#notice")).not_to_contain_text("metres")  # the field is in centimetres
         expect(page.locator("#labels span")).to_have_count(2)
         assert overlap(learned_region(fixture, "tea"), TEA, TEA_PLACE) > 0.9
         look(page, "3-found")
@@ -133,7 +138,7 @@ def test_objects_are_taught_seen_edited_and_deleted(console, fixture, visit, siz
     tea = card_of(page, "tea")
     tea.locator("summary").click()
     expect(tea.get_by_alt_text("Example").first).not_to_have_js_property("naturalWidth", 0)
-    tea.get_by_label("Width").fill("20 cm")
+    tea.get_by_label("Width").fill("200 mm")
     button(tea, "Set width").click()
     wait_for(lambda: 0.15 < known(fixture)["tea"].box_size.x < 0.22, period=0.1)
     look(page, "4-object")
@@ -266,3 +271,18 @@ def test_another_site_cannot_frame_it_show_its_pictures_or_call_it(console, fixt
         )
         site.shutdown()
     assert "box" in known(fixture)
+
+
+def test_the_demo_serves_its_scene_until_ctrl_c(visit):
+    tests = Path(scenes.__file__).parent
+    domain = int(os.environ.get("ROS_DOMAIN_ID", 0)) + 1  # its node has the shared one's name
+    env = {**os.environ, "PYTHONPATH": f"{os.environ['PYTHONPATH']}:{tests}", "ROS_DOMAIN_ID": str(domain)}
+    command = [sys.executable, tests.parent / "scripts/demo.py", "--console", "--port", "0"]
+    with subprocess.Popen(command, env=env, stdout=subprocess.PIPE, text=True) as demo:
+        try:
+            page = visit(next(line.split()[-1] for line in demo.stdout if "The console is at" in line))
+            expect(page.locator("#in-view li").filter(has_text="astronaut")).to_be_visible()
+            look(page, "12-demo")
+        finally:
+            demo.send_signal(signal.SIGINT)
+    assert demo.returncode == 130

@@ -3,7 +3,7 @@
 
 import { post } from "./api.js";
 import { $, attempt, notify, svgElement, write } from "./dom.js";
-import { counted, quoted } from "./words.js";
+import { counted, forThePage, quoted } from "./words.js";
 
 const DEGREE = Math.PI / 180;
 const REACH = Math.cos(30 * DEGREE); // an example covers the directions within 30° of its own
@@ -36,7 +36,8 @@ export class Dial {
 
   show(turning) {
     this.#card.hidden = !turning.running;
-    if (!turning.running && turning.started === this.#watched) notify(turning.message, !turning.success);
+    const hasJustEnded = !turning.running && turning.started === this.#watched;
+    if (hasJustEnded) notify(forThePage(turning.message), !turning.success);
     this.#watched = turning.running ? turning.started : null;
     if (!turning.running) return;
 
@@ -44,7 +45,7 @@ export class Dial {
     write($("h2", this.#card), `Turn ${quoted(name)} slowly`);
     write($(".badge", this.#card), inView ? "In view" : object ? "Lost: turn it back" : "Starting");
     $(".badge", this.#card).classList.toggle("good", inView === true);
-    write($("#coverage"), `${Math.round(100 * (object?.coverage ?? 0))}% of all sides`);
+    write($("#coverage"), `${Math.round(100 * (object?.coverage ?? 0))}% covered`);
     const examples = counted(object?.examples.length ?? 0, "example");
     write($("#about-turning"), `${examples}, ${Math.ceil(seconds)} s left. Tilt it too, for the inner and outer rings.`);
     for (const { element, middle } of this.#cells) {

@@ -41,7 +41,7 @@ export async function attempt(element, work, refused = (text) => notify(text, tr
 
 let noticeTimer;
 
-/** Show a message at the bottom, for as long as it takes to read. */
+/** Show a message at the top, clear of a phone's keyboard, for as long as it takes to read. */
 export function notify(text, isRefusal = false) {
   const notice = $("#notice");
   const hide = () => (notice.hidden = true);

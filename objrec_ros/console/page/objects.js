@@ -89,7 +89,7 @@ function summary({ examples, size, coverage, ignored }) {
   const parts = [counted(examples.length, "example")];
   if (ignored) return [...parts, "never reported"].join(" · ");
   parts.push(size[0] ? `${centimetres(size[0])} × ${centimetres(size[1])} cm` : "no size yet");
-  if (examples.length > 1 && coverage) parts.push(`${Math.round(100 * coverage)}% of all sides`);
+  if (examples.length > 1 && coverage) parts.push(`${Math.round(100 * coverage)}% covered`);
   return parts.join(" · ");
 }
 

@@ -2,7 +2,7 @@
 
 import { post } from "./api.js";
 import { $, attempt, notify, showList, write } from "./dom.js";
-import { quoted, typedWidth } from "./words.js";
+import { forThePage, quoted, typedWidth } from "./words.js";
 
 const SURE = 0.6; // the certainty from which a cut is usually right
 const UNNAMED = "this object"; // a dry run needs some name
@@ -117,7 +117,7 @@ export class Teaching {
         await post("start_turning", { ...lesson, roi: this.#stage.boxRound(this.#cut.outline) });
       } else {
         const { message } = await post("learn", { ...lesson, preview: this.#cut.preview, ignore: ignore.checked });
-        notify(ignore.checked ? `${quoted(lesson.name)} is now known, and never reported.` : message);
+        notify(ignore.checked ? `${quoted(lesson.name)} is now known, and never reported.` : forThePage(message));
       }
       this.#close();
     };

@@ -9,13 +9,19 @@ export const percent = (share) => (share > 0.99 ? ">99%" : `${Math.round(100 * s
 
 export const centimetres = (metres) => String(Number((100 * metres).toPrecision(3)));
 
-/** Read a typed width such as "12.5", "12,5" or "12 cm". Returns metres; 0 if nothing is typed. */
+const METRES = { mm: 0.001, cm: 0.01, m: 1, in: 0.0254 };
+
+/** Read a typed width such as "12.5", "12,5" or "125 mm". Returns metres; 0 if nothing is typed. */
 export function typedWidth(text) {
   if (!text.trim()) return 0;
-  const number = Number(text.replace(",", ".").replace(/cm\s*$/i, ""));
-  if (!(number > 0 && Number.isFinite(number))) throw new Error("Give the width in centimetres, such as 12.5.");
-  return number / 100;
+  const [, digits, unit = "cm"] = text.trim().toLowerCase().match(/^(\d*[.,]?\d+)\s*(mm|cm|m|in)?$/) ?? [];
+  const number = Number(digits?.replace(",", "."));
+  if (!(number > 0)) throw new Error("Give the width in centimetres, such as 12.5.");
+  return number * METRES[unit];
 }
+
+/** The node asks programs for widths in metres, but this page's fields are in centimetres. */
+export const forThePage = (message) => message.replace("width in metres", "width");
 
 /** A bright colour that stays with a name. */
 export function colourOf(name) {
