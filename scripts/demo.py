@@ -25,12 +25,12 @@ from sensor_msgs.msg import Image
 import scenes
 from harness import CameraDriver, Harness, capture, image_message, wait_for
 from objrec_ros import Camera
-from objrec_ros.cli.inputs import is_video, media_in
+from objrec_ros.cli.inputs import media_in
 from objrec_ros.drawing.detections import percent
 from objrec_ros.errors import ObjrecError
 from objrec_ros.frames.camera_file import read_camera
 from objrec_ros.frames.encodings import decode_image
-from objrec_ros.frames.files import Video, VideoWriter, read_picture, write_picture
+from objrec_ros.frames.files import VIDEO_SUFFIXES, Video, VideoWriter, read_picture, write_picture
 from objrec_ros.msg import DetectionArray
 from objrec_ros.node.messages import pose_matrix
 
@@ -72,6 +72,10 @@ def garage():
 
 def bgr(rgb):
     return np.ascontiguousarray(rgb[..., ::-1])
+
+
+def is_video(path):
+    return path.suffix.lower() in VIDEO_SUFFIXES
 
 
 def own_lessons(args):

@@ -4,7 +4,7 @@ import { post } from "./api.js";
 import { $, attempt, notify, showList, write } from "./dom.js";
 import { forThePage, quoted, typedWidth } from "./words.js";
 
-const SURE = 0.6; // the certainty from which a cut is usually right
+const SURE = 0.7; // the certainty below which the node, too, advises a check
 const UNNAMED = "this object"; // a dry run needs some name
 
 export class Teaching {
