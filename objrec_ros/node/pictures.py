@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import random
 import threading
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import cv2
@@ -24,9 +25,10 @@ _KEPT = 8  # dry runs: a few tries each, for a few people at once
 
 @dataclass(frozen=True)
 class Preview:
-    """What a dry run saw, and what it would have learned."""
+    """What a call of ~/learn saw, and what it cut out."""
 
     frame: CameraFrame
+    recent: Sequence[Bytes]  # the images before it, which show what moves
     example: Example
 
 

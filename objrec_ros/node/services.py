@@ -12,7 +12,6 @@ import numpy as np
 
 from objrec_ros.arrays import Bytes
 from objrec_ros.errors import BadInput
-from objrec_ros.frames.decoding import CameraFrame
 from objrec_ros.frames.encodings import decode_image, decode_mask
 from objrec_ros.learning.arguments import Roi, checked_width, make_example
 from objrec_ros.limits import MAX_SURROUNDINGS, check_name
@@ -47,20 +46,20 @@ class Services:
 
     def _learn(self, request: Learn.Request, reply: Learn.Response) -> None:
         name = check_name(request.name)
-        frame, example = self._example(request)
+        cut = self._cut(request)
         report = self._recognizer.add(
-            name, example, ignore=request.ignore, replace=request.replace, dry_run=request.dry_run
+            name, cut.example, ignore=request.ignore, replace=request.replace, dry_run=request.dry_run
         )
         if request.dry_run:
-            reply.preview_id = self._pictures.keep(Preview(frame, example))
-        self._parts.outputs.show_taught(frame, report.outline, name)
+            reply.preview_id = self._pictures.keep(cut)
+        self._parts.outputs.show_taught(cut.frame, report.outline, name)
         done = "Dry run: nothing was stored." if request.dry_run else f"Learned {name!r}."
-        reply.message = " ".join([done, *report.advice, *frame.problems])
+        reply.message = " ".join([done, *report.advice, *cut.frame.problems])
         reply.example_id, reply.outline = int(report.example_id), messages.polygon(report.outline)
         reply.certainty = float(report.certainty)
         reply.object = messages.known_object(name, self._recognizer.objects.get(name))
 
-    def _example(self, request: Learn.Request) -> tuple[CameraFrame, Example]:
+    def _cut(self, request: Learn.Request) -> Preview:
         """Return the picture that a request means, and the object as cut out of it."""
         mask = decode_mask(request.mask) if is_given(request.mask) else None
         roi: Roi | None = messages.box(request.roi)
@@ -70,23 +69,24 @@ class Services:
             if is_supplied(request.capture):
                 raise BadInput("A preview has its own picture. Give a capture or a preview_id, not both.")
             preview = self._pictures.preview(request.preview_id)
-            frame = preview.frame
+            frame, recent = preview.frame, preview.recent
             if not says_where:
-                return frame, _as_previewed(preview.example, request)
+                return Preview(frame, recent, _as_previewed(preview.example, request))
         else:
             frame = self._parts.frame(request.capture, request.pose.header.frame_id)
-        is_live = not (request.preview_id or is_supplied(request.capture))
-        return frame, make_example(
+            recent = () if is_supplied(request.capture) else self._parts.feed.recent(frame)
+        example = make_example(
             frame.image,
             mask=mask,
             roi=roi if says_where or is_supplied(request.capture) else "auto",
             point=point,
-            recent=self._parts.feed.recent(frame) if is_live else (),
+            recent=recent,
             width=request.width or None,
             depth=frame.depth,
             camera=frame.camera,
             pose=self._parts.transforms.in_camera(request.pose, frame.header),
         )
+        return Preview(frame, recent, example)
 
     def _learn_mesh(self, request: LearnMesh.Request, reply: LearnMesh.Response) -> None:
         name, companions = request.name, {file.name: bytes(file.data) for file in request.companions}
