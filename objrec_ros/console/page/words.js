@@ -23,8 +23,10 @@ export function typedWidth(text) {
 /** The node asks programs for widths in metres, but this page's fields are in centimetres. */
 export const forThePage = (message) => message.replace("width in metres", "width");
 
-/** A bright colour that stays with a name. */
+const hues = new Map();
+
+/** A bright colour that stays with a name. Steps of the golden angle keep the first few far apart. */
 export function colourOf(name) {
-  const hash = [...name].reduce((sum, letter) => (sum * 31 + letter.codePointAt(0)) % 65521, 0);
-  return `hsl(${(hash * 137.5) % 360} 90% 68%)`;
+  if (!hues.has(name)) hues.set(name, (45 + 137.5 * hues.size) % 360);
+  return `hsl(${hues.get(name)} 90% 68%)`;
 }
