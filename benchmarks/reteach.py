@@ -36,12 +36,12 @@ def clear_area(scene, label, shape):
     )
 
 
-def frame_shift(surface, pose, camera):
+def frame_shift(keyframe, pose, camera):
     """The rigid motion between where the new example's pixels are taken to lie and where they truly do."""
-    rays, normal = camera.rays(surface.inside), pose[:3, 2]
+    rays, normal = camera.rays(keyframe.surface.inside), pose[:3, 2]
     true = apply(inverse(pose), rays * ((normal @ pose[:3, 3]) / (rays @ normal))[:, None])
-    turn = Rotation.align_vectors(surface.probes - surface.probes.mean(0), true - true.mean(0))[0]
-    return np.r_[surface.probes.mean(0) - turn.apply(true.mean(0)), turn.as_rotvec()]
+    turn = Rotation.align_vectors(keyframe.probes[0] - keyframe.probes[0].mean(0), true - true.mean(0))[0]
+    return np.r_[keyframe.probes[0].mean(0) - turn.apply(true.mean(0)), turn.as_rotvec()]
 
 
 def shifts(folder, example, sightings, calibrated):
@@ -61,9 +61,9 @@ def shifts(folder, example, sightings, calibrated):
             recognizer.learn(name, photograph, mask=mask, camera=camera if calibrated else None, replace=True)
         except ObjrecError:
             return "refused"
-        (surface,) = recognizer.library.snapshot().shapes[name]().surfaces.values()
+        (keyframe,) = recognizer.library.snapshot().shapes[name]().keyframes.values()
         after = [recognizer.recognize(image, camera) for image in images]
-    moved = frame_shift(surface, np.array(sightings[best][1]["pose"]), camera)
+    moved = frame_shift(keyframe, np.array(sightings[best][1]["pose"]), camera)
     changes = [
         difference(new[0].pose, old[0].pose) for old, new in zip(before, after) if len(old) == len(new) == 1
     ]

@@ -18,7 +18,7 @@ from objrec_ros.geometry.transforms import apply
 from objrec_ros.library.library import Snapshot
 from objrec_ros.model.match import Match
 from objrec_ros.pose.covariance import Candidate, locate
-from objrec_ros.pose.estimate import Capture
+from objrec_ros.pose.second_look import Capture
 
 _SAME_PLACE = 0.4  # of a solid's least extent: two copies cannot have their middles so close
 
@@ -79,10 +79,10 @@ def sight(match: Match, known: Snapshot, capture: Capture | None) -> Sighting:
         members = {member.example_id for member in known.database.view(match.view).members}
     except KeyError:  # changed since the search began; the next frame will have it
         return Sighting(match, detection)
-    if not (members <= shape.surfaces.keys() and capture.camera.covers(match.pairings.seen)):
+    if not (members <= shape.keyframes.keys() and capture.camera.covers(match.pairings.seen)):
         return Sighting(match, detection)
     try:
-        location = locate(match, shape, members, capture)
+        location = locate(match, shape, capture)
     except (ArithmeticError, ValueError, cv2.error) as error:  # it must not cost the frame its other objects
         _log.warning(f"{match.name!r} gets no pose, since its geometry is degenerate: {error}")
         location = None
@@ -94,6 +94,7 @@ def sight(match: Match, known: Snapshot, capture: Capture | None) -> Sighting:
         detection,
         probability=float(expit(log_odds)),
         log_odds=log_odds,
+        outline=detection.outline if location.outline is None else location.outline,
         has_position=True,
         has_orientation=location.has_orientation,
         pose=location.candidates[0].pose,

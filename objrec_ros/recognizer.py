@@ -30,7 +30,7 @@ from objrec_ros.limits import check_box, check_image, check_min_probability, che
 from objrec_ros.model.example import Example
 from objrec_ros.model.match import Hint, Match
 from objrec_ros.model.mesh import Mesh
-from objrec_ros.pose.estimate import Capture
+from objrec_ros.pose.second_look import Capture
 from objrec_ros.search.depth.depth_seeds import depth_seeds
 from objrec_ros.search.search import explain, search
 from objrec_ros.search.view_database import ViewDatabase

@@ -25,7 +25,7 @@ from objrec_ros.library.schema import FORMAT
 from objrec_ros.library.tables import Store
 from objrec_ros.limits import MAX_EXAMPLES, MAX_SURROUNDINGS, check_image_size, check_mesh_bytes, check_name
 from objrec_ros.model.example import Example
-from objrec_ros.model.keyframe_pose import anchors_in
+from objrec_ros.model.keyframe_pose import keyframe_poses_in
 from objrec_ros.model.mesh import Mesh
 from objrec_ros.progress import progress
 
@@ -158,7 +158,7 @@ class Export:
             raise BadInput(f"An object has 1 to {MAX_EXAMPLES} examples, not {len(ids)}.")
         if not all(type(each) is int and 0 < each < 2**31 for each in ids) or ids != sorted(ids):
             raise BadInput(f"Example ids are whole numbers above 0 in rising order, not {ids}.")
-        anchors_in(self.frame(name), ids)
+        keyframe_poses_in(self.frame(name), ids)
         mesh = self.mesh(name)
         if (self.annotations(name).mesh_pose is None) != (mesh is None):
             raise BadInput("`mesh` and `mesh_pose` go together. Give both, or neither.")

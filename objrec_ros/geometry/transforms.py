@@ -6,6 +6,8 @@ rotation vector about the camera's fixed axes.
 
 from __future__ import annotations
 
+import math
+
 import cv2
 import numpy as np
 from scipy.spatial.transform import Rotation
@@ -32,8 +34,8 @@ def apply(pose: Floats, points: Floats) -> Floats:
 
 def difference(pose: Floats, start: Floats) -> Floats:
     """Return the six numbers that lead from `start` to `pose`."""
-    turn = Rotation.from_matrix(pose[:3, :3] @ start[:3, :3].T).as_rotvec()
-    return np.concatenate([pose[:3, 3] - start[:3, 3], turn])
+    rotation = Rotation.from_matrix(pose[:3, :3] @ start[:3, :3].T).as_rotvec()
+    return np.concatenate([pose[:3, 3] - start[:3, 3], rotation])
 
 
 def moved(pose: Floats, change: Floats) -> Floats:
@@ -58,3 +60,15 @@ def lever(arm: Floats) -> Floats:
 def unit(vectors: Floats) -> Floats:
     """Scale (..., 3) vectors to length one."""
     return vectors / np.sqrt((vectors * vectors).sum(-1, keepdims=True))
+
+
+def spread_directions(count: int) -> Floats:
+    """Return (count, 3) unit vectors spread evenly over the sphere, on a Fibonacci spiral."""
+    z = 1 - (2 * np.arange(count) + 1) / count
+    across = np.sqrt(1 - z * z) * np.exp(1j * np.pi * (3 - np.sqrt(5)) * np.arange(count))
+    return np.column_stack([across.real, across.imag, z])
+
+
+def angle_between(a: Floats, b: Floats) -> float:
+    """Return the radians between two unit vectors."""
+    return math.acos(min(max(float(a @ b), -1), 1))

@@ -21,9 +21,11 @@ from objrec_ros.library.tables import SURROUNDINGS, Entry, Store
 from objrec_ros.library.version import cache_version
 from objrec_ros.library.warmup import warm_up
 from objrec_ros.limits import MAX_SURROUNDINGS, check_image, check_name
-from objrec_ros.model.keyframe import Shape, Surface, frame_record
-from objrec_ros.model.keyframe_pose import anchors_in
+from objrec_ros.model.keyframe import Keyframe
+from objrec_ros.model.keyframe_pose import frame_record, keyframe_poses_in
+from objrec_ros.model.keyframe_surface import Surface
 from objrec_ros.model.milieu import Milieu
+from objrec_ros.model.shape import Shape
 from objrec_ros.model.view import View, ViewKeys, ViewProbes
 from objrec_ros.progress import progress
 from objrec_ros.search.adaptation import fit_milieu
@@ -90,8 +92,8 @@ class Library:
 
     def draft(self, name: str) -> Draft:
         known = self.snapshot()
-        surfaces = known.shapes[name]().surfaces if name in known.shapes else {}
-        self._draft = draft = Draft(self.store, name, surfaces, known.database.view, self._workers)
+        keyframes = known.shapes[name]().keyframes if name in known.shapes else {}
+        self._draft = draft = Draft(self.store, name, keyframes, known.database.view, self._workers)
         return draft
 
     @contextmanager
@@ -131,15 +133,20 @@ class Library:
         return {key: ViewProbes.from_bytes(data) for key, data in self.store.views(keys).items()}
 
     def _load_shape(self, name: str) -> Shape:
-        drafted = self._draft.surfaces if self._draft else {}
+        drafted = self._draft.keyframes if self._draft else {}
         with self.store.reading():
             entry, frame = self.store.entry(name), self.store.frame(name)
             if entry is None:
                 return Shape({})
             if entry.example_ids == tuple(drafted) and frame == frame_record(drafted):
                 return Shape(drafted)  # or each example taught would read all the earlier ones again
-            packed, anchors = self.store.shapes(name), anchors_in(frame, entry.example_ids)
-        return Shape({key: Surface.from_bytes(packed[key], anchor) for key, anchor in anchors.items()})
+            packed, poses = self.store.shapes(name), keyframe_poses_in(frame, entry.example_ids)
+        return Shape(
+            {
+                key: Keyframe(**pose.facts, surface=Surface.from_bytes(packed[key]))
+                for key, pose in poses.items()
+            }
+        )
 
     def _advanced(self, old: Snapshot, revision: int, names: list[str]) -> Snapshot:
         objects, shapes, milieu = old.objects.copy(), old.shapes.copy(), old.milieu

@@ -21,6 +21,7 @@ from objrec_ros.search.hypotheses import Hypotheses
 from objrec_ros.search.scene import scene_of
 from objrec_ros.search.search import search
 from objrec_ros.search.view_database import ViewDatabase
+from objrec_ros.shape import bundle, depth_maps
 from objrec_ros.workers import CALLER
 
 _log = logging.getLogger("objrec_ros")
@@ -32,7 +33,9 @@ def warm_up(*more: Callable[[], object]) -> None:
     """Run a small search and each of `more`, once in a process."""
     with _lock:
         exercises = [
-            exercise for exercise in (_search_once, second_look.exercise, *more) if exercise not in _done
+            exercise
+            for exercise in (_search_once, second_look.exercise, bundle.exercise, depth_maps.exercise, *more)
+            if exercise not in _done
         ]
         if not exercises:
             return

@@ -2,102 +2,98 @@
 
 from __future__ import annotations
 
-import io
-import json
 import math
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
-import cv2
 import numpy as np
 
-from objrec_ros.arrays import Bytes, Floats, Ints
-from objrec_ros.geometry.camera import Camera
-from objrec_ros.geometry.transforms import apply
-from objrec_ros.model.keyframe_pose import Anchor
+from objrec_ros.arrays import Floats
+from objrec_ros.geometry.transforms import unit
+from objrec_ros.model.keyframe_pose import KeyframePose
+from objrec_ros.model.keyframe_surface import Surface
 
-UNMEASURED_RELIEF = 0.3  # radii: how far a solid's surface typically lies off a plane through it
-_STEP = 2.0**-14
-_UNTESTED = [0.001] * 3 + [0.005] * 3  # metres and radians: an arm's poses, until others bear them out
+UNKNOWN_DEPTH = 0.3  # radii: how far a solid's surface typically lies off a plane through it
 _RULER_ERROR = 0.004  # of a width that the user measured
+_NORMAL_STEP = 0.02  # of the region's size: how far apart the points are that give a normal
+_SURE = 0.05  # radii: a sensed depth with a larger standard deviation lies on a step, or in a hole
+_RIM_CORNERS = 48
+_END = 0.02  # of the region's size: how far inside its left and right ends their depth is read
 
 
 @dataclass(frozen=True, eq=False)
-class Relief:
-    """Depth on a grid of rays, in units of the depth of the anchor's middle, so it outlasts a rescaling."""
+class Keyframe(KeyframePose):
+    """A keyframe pose, with the surface that is seen from it.
 
-    from_rays: Floats  # (3, 3) from a ray to a column and a row
-    grey: Bytes  # (H, W) the example's picture on that grid
-    mask: Bytes
-    heights: Ints  # (H, W, 2) int16 steps: the depth less one, and its standard deviation
+    The surface is known by a depth map (sensed, rendered or triangulated), or known to be flat, or unknown.
+    """
 
-    @classmethod
-    def of(cls, from_rays: Floats, grey: Bytes, mask: Bytes, depth: Floats, error: Floats) -> Relief:
-        """Quantise (H, W) depths and their standard deviations."""
-        steps = np.rint(np.dstack([depth - 1, error]) / _STEP)
-        return cls(from_rays, grey, mask, np.clip(steps, -32767, 32767).astype(np.int16))
+    surface: Surface = field(kw_only=True)
 
     @property
-    def depth(self) -> Floats:
-        """(H, W) at each cell."""
-        return 1 + _STEP * self.heights[..., 0].astype(float)
+    def is_shape_known(self) -> bool:
+        return self.flat or self.surface.depth_map is not None
 
-    def at(self, rays: Floats) -> Floats:
-        """Return the depth and its standard deviation along (N, 3) rays, as (2, N)."""
-        places = (rays @ self.from_rays[:2].T).astype(np.float32)[None]
-        steps = cv2.remap(self.heights, places, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
-        return (steps[0] * _STEP + [1, 0]).T
+    @property
+    def given_pose(self) -> Floats | None:
+        """(4, 4) camera-from-object as the user gave it, converted to the object's frame."""
+        given = self.surface.given_pose
+        return None if given is None or self.fixture is None else given @ self.fixture
 
+    def with_surface(self, **changes: Any) -> Keyframe:
+        return replace(self, surface=replace(self.surface, **changes))
 
-@dataclass(frozen=True, eq=False)
-class Surface:
-    """All but the anchor is derived from the stored examples, and cached."""
+    def corrected(self, rays: Floats) -> Floats:
+        """Return (N, 3) rays of the surface's camera as rays of `pose`."""
+        rays = rays @ self.warp.T
+        return rays / rays[:, 2:]
 
-    anchor: Anchor
-    camera: Camera  # a nominal one if the example has none
-    rim: Floats  # (K, 2) pixels on the region's convex hull
-    inside: Floats  # (M, 2) pixels spread evenly over the region, clear of its edge
-    spin: float  # radians: the root mean square of the turns that leave the example looking the same
-    relief: Relief | None = None
-    neighbours: tuple[int, ...] = ()  # ids of the examples that the relief was triangulated with
-
-    def lift(self, pixels: Floats) -> tuple[Floats, Floats]:
-        """Return the (N, 3) points that pixels show, and one standard deviation of each, as vectors."""
-        rays = self.camera.rays(pixels) @ self.anchor.warp.T
-        return self.along(rays / rays[:, 2:])
+    def depths(self, rays: Floats) -> tuple[Floats, Floats]:
+        """Return the depth along (N, 3) rays of the surface's camera, and its standard deviation."""
+        if self.surface.depth_map is not None and len(rays):
+            depth, error = self.surface.depth_map.at(rays) * self.middle[2]
+            return depth, error
+        depth = (self.normal @ self.middle) / (self.corrected(rays) @ self.normal)
+        return depth, np.full(len(rays), 0.0 if self.flat else UNKNOWN_DEPTH * self.radius)
 
     def along(self, rays: Floats) -> tuple[Floats, Floats]:
-        """Do what `lift` does for (N, 3) rays of the anchor's camera."""
-        anchor = self.anchor
-        if self.relief is not None and len(rays):
-            depth, error = self.relief.at(rays) * anchor.middle[2]
-        else:
-            depth = (anchor.normal @ anchor.middle) / (rays @ anchor.normal)
-            error = np.full(len(rays), anchor.solid * UNMEASURED_RELIEF * anchor.radius)
-        rays = rays @ anchor.pose[:3, :3]
-        return rays * depth[:, None] + anchor.to_object[:3, 3], rays * error[:, None]
+        """Return the (N, 3) points on such rays, and one standard deviation of each, as vectors."""
+        depth, error = self.depths(rays)
+        rays = self.corrected(rays) @ self.pose[:3, :3]
+        return rays * depth[:, None] + self.to_object[:3, 3], rays * error[:, None]
 
-    @property
-    def is_flat(self) -> bool:
-        """Whether it is taken to be a plane."""
-        return self.relief is None and not self.anchor.solid
+    def lift(self, pixels: Floats) -> tuple[Floats, Floats]:
+        """Do what `along` does for (N, 2) pixels of the example."""
+        return self.along(self.surface.camera.rays(pixels))
 
     @cached_property
-    def middle(self) -> Floats:
-        """(3,) the middle of the region, in the object's frame."""
-        return apply(self.anchor.to_object, self.anchor.middle)
+    def probes(self) -> tuple[Floats, Floats]:
+        """The (M, 3) points at the surface's `inside` pixels, and their normals, which face the camera."""
+        step = max(_NORMAL_STEP * np.ptp(self.surface.rim, axis=0).max(), 1)
+        pixels = self.surface.inside + step * np.array([[[0, 0]], [[1, 0]], [[-1, 0]], [[0, 1]], [[0, -1]]])
+        here, right, left, below, above = self.lift(pixels.reshape(-1, 2))[0].reshape(5, -1, 3)
+        return here, unit(np.cross(below - above, right - left))
 
     @cached_property
-    def probes(self) -> Floats:
-        """(M, 3) the points at `inside`."""
-        return self.lift(self.inside)[0]
+    def rim_directions(self) -> Floats:
+        """(2, K, 3) rays through the rim, in the surface's camera and in the object's frame. K is fixed."""
+        rays = self.surface.rim_rays
+        rays = rays[np.linspace(0, len(rays) - 1, _RIM_CORNERS).round().astype(int)]
+        return np.array([rays, self.corrected(rays) @ self.pose[:3, :3]])
+
+    @cached_property
+    def contour(self) -> tuple[Floats, Floats]:
+        """The (K, 3) points on the region's outline, and their standard deviations."""
+        points, deviations = self.lift(self.surface.contour)
+        return points, np.linalg.norm(deviations, axis=1)
 
     @cached_property
     def triangle(self) -> tuple[Floats, Floats]:
         """Three (3, 2) pixels near the middle, and their (3, 3) points on the plane that fits best."""
         steps = np.array([[0.0, 0], [1, 0], [0, 1]])
-        pixels = (self.inside + steps[:, None]).reshape(-1, 2)  # never on one line, however thin the region
+        # With the steps, the pixels never lie on one line, however thin the region is.
+        pixels = (self.surface.inside + steps[:, None]).reshape(-1, 2)
         points = self.lift(pixels)[0]
         middle, centre = pixels.mean(0), points.mean(0)
         slopes = np.linalg.lstsq(pixels - middle, points - centre, rcond=None)[0]
@@ -105,93 +101,29 @@ class Surface:
 
     @cached_property
     def bounds(self) -> Floats:
-        """(2, 3) the least and the greatest coordinates; of a triangulated relief, only where it is sure."""
-        points, doubt = self.lift(np.concatenate([self.rim, self.inside]))
-        if self.neighbours:
-            errors = np.linalg.norm(doubt, axis=1)
-            points = points[errors <= np.median(errors)]
+        """(2, 3) the least and the greatest coordinates of the points whose depth is sure."""
+        points, deviations = self.lift(np.concatenate([self.surface.rim, self.surface.inside]))
+        errors = np.linalg.norm(deviations, axis=1)
+        points = points[errors <= max(np.median(errors), 0 if self.stereo else _SURE * self.radius)]
         return np.array([points.min(0), points.max(0)])
 
     @property
     def width(self) -> float:
         """The distance from the region's left pixel edge to its right, as `learn` takes it."""
-        (left, top), (right, bottom) = self.rim.min(0), self.rim.max(0)
+        rim, camera = self.surface.rim, self.surface.camera
+        (left, top), (right, bottom) = rim.min(0), rim.max(0)
         ends = np.array([[left - 0.5, (top + bottom) / 2], [right + 0.5, (top + bottom) / 2]])
-        if self.relief is None:
+        if self.surface.depth_map is None:
             return float(np.linalg.norm(np.subtract(*self.lift(ends)[0])))
-        return float(np.ptp(self.lift(self.rim)[0] @ self.anchor.pose[0, :3]))
+        ends[:, 1] = [rim[rim[:, 0] == x, 1].mean() for x in (left, right)]
+        # Depth at the outline itself is the least sure.
+        depths = self.depths(camera.rays(ends + 2 * _END * (rim.mean(0) - ends)))[0]
+        return float(np.ptp(self.corrected(camera.rays(ends))[:, 0] * depths))
 
     @property
     def width_error(self) -> float:
         """The relative standard deviation of a size given by `width`; a region is drawn to about a pixel."""
-        return math.hypot(_RULER_ERROR, 1 / (np.ptp(self.rim[:, 0]) + 1))
-
-    def to_bytes(self) -> bytes:
-        """Pack all but the anchor."""
-        file = io.BytesIO()
-        relief = vars(self.relief) if self.relief else {}
-        facts = json.dumps([self.camera.to_dict(), self.spin, self.neighbours]).encode()
-        np.savez(file, facts=facts, rim=self.rim, inside=self.inside, **relief)  # type: ignore[arg-type]
-        return file.getvalue()
-
-    @classmethod
-    def from_bytes(cls, packed: bytes, anchor: Anchor) -> Surface:
-        """Undo `to_bytes`."""
-        arrays = np.load(io.BytesIO(packed))
-        camera, spin, neighbours = json.loads(arrays["facts"].item())
-        relief = Relief(*(arrays[field.name] for field in fields(Relief))) if "heights" in arrays else None
-        return cls(
-            anchor, Camera.from_dict(camera), arrays["rim"], arrays["inside"], spin, relief, tuple(neighbours)
-        )
+        return math.hypot(_RULER_ERROR, 1 / (np.ptp(self.surface.rim[:, 0]) + 1))
 
 
-Surfaces = dict[int, Surface]  # an object's, by example id, oldest first; never changed in place
-
-
-@dataclass(frozen=True, eq=False)
-class Shape:
-    """All that is known of an object in space."""
-
-    surfaces: Surfaces
-
-    @property
-    def unregistered(self) -> list[int]:
-        """Ids of the examples that have no pose in the object's frame."""
-        return [key for key, surface in self.surfaces.items() if surface.anchor.island]
-
-    @cached_property
-    def directions(self) -> Floats:
-        """(K, 3) unit vectors from the object to the camera of each registered example."""
-        return np.reshape([-s.anchor.sight for s in self.surfaces.values() if not s.anchor.island], (-1, 3))
-
-    @property
-    def coverage(self) -> float:
-        """The share of all directions that lie within 30 degrees of an example's."""
-        sphere = np.random.default_rng(0).normal(size=(2000, 3))
-        cosines = sphere @ self.directions.T / np.linalg.norm(sphere, axis=1, keepdims=True)
-        return float((cosines > math.cos(math.radians(30))).any(1).mean())
-
-    @cached_property
-    def discord(self) -> Floats:
-        """(6,) standard deviations of a pose that rests on given ones, by how well those agree."""
-        known = [s.anchor.discord for s in self.surfaces.values() if s.anchor.discord is not None]
-        sizes = np.abs(np.array([*known, _UNTESTED]))
-        # Each holds the errors of two examples, and was judged by fewer than there are now.
-        across, along, turn = (np.quantile(sizes[:, axes], 0.4) for axes in ([0, 1], [2], [3, 4, 5]))
-        return np.array([across, across, along, turn, turn, turn])
-
-    @cached_property
-    def box(self) -> Floats:
-        """(2, 3) the centre and the size of the box round it, along its frame's axes."""
-        sized = [s for s in self.surfaces.values() if s.anchor.size_from] or list(self.surfaces.values())
-        island = min(surface.anchor.island for surface in sized)
-        tied = [surface for surface in sized if surface.anchor.island == island]
-        # A plane that merely stands in for a solid would poke out of it.
-        measured = [surface for surface in tied if surface.relief is not None or surface.is_flat] or tied
-        corners = np.concatenate([surface.bounds for surface in measured])
-        return np.array([(corners.min(0) + corners.max(0)) / 2, np.ptp(corners, axis=0)])
-
-
-def frame_record(surfaces: Surfaces) -> list[dict[str, Any]]:
-    """Return the durable part of an object's surfaces, which `anchors_in` reads."""
-    return [surface.anchor.record for surface in surfaces.values()]
+Keyframes = dict[int, Keyframe]  # an object's, by example id, oldest first; never changed in place

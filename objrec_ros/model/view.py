@@ -15,7 +15,7 @@ from objrec_ros.model.keys import KEY
 from objrec_ros.model.template import TEMPLATE
 
 # Raise it with any change to what a view holds, or to the fitted descriptors.
-CACHE_VERSION = "8"
+CACHE_VERSION = "9"
 
 # Probed features lie in layers: patches at each of these pixels per unit, then edges, then colours.
 PATCH_RESOLUTIONS = np.array([18.0, 25.5, 36.0, 51.0, 72.0, 102.0, 144.0])

@@ -1,60 +1,55 @@
-"""Fit an object's surfaces to a match, from every start that could win, and weigh the results."""
+"""Fit an object's keyframes to a match, from every start that could win, and weigh the results."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from objrec_ros.arrays import Bytes, Floats, Ints
-from objrec_ros.geometry.camera import Camera
+from objrec_ros.arrays import Floats, Ints
 from objrec_ros.geometry.depth import read_at
 from objrec_ros.geometry.homography import transform
 from objrec_ros.geometry.transforms import apply, moved, rigid, rotation_between, unit
-from objrec_ros.model.keyframe import Surface, Surfaces
-from objrec_ros.model.keyframe_pose import Anchor
+from objrec_ros.model.keyframe import Keyframe, Keyframes
 from objrec_ros.model.match import Match
+from objrec_ros.model.shape import Shape
 from objrec_ros.pose.refiner import Evidence, Fit, mirror_poses, refine
-from objrec_ros.pose.second_look import Look, look_again
+from objrec_ros.pose.second_look import Capture, SecondLook
+from objrec_ros.pose.symmetry import symmetries_of
+from objrec_ros.pose.unknown_shape import by_scene_depth, with_unknown_shape
 
 _LEAST_PAIRINGS = 4
 _LEAST_PROBES = 8
 _LEAST_FOUND = 12  # patches in a second look
-_CONVINCING = 0.25  # a likeness that no other start will beat
-_LIKELY = 0.23  # below this likeness, errors outgrow the fit's own estimate,
-_UNLIKE_TURN = 0.2  # to so many radians at none
-_VAGUE, _VAGUE_TURN = 0.04, 1.0  # radii of doubt in a relief, and the radians that each further one costs
+_UNHIDDEN = 0.2  # radii from a pairing, within which the surface is taken to be in view too
+_CONVINCING = 0.25  # a similarity that no other start will beat
+_LIKELY = 0.23  # below this similarity, errors outgrow the fit's own estimate,
+_UNLIKE_ROTATION = 0.2  # to so many radians at none
+_VAGUE, _VAGUE_ROTATION = 0.04, 1.0  # radii of error in a depth map, and the radians that each more costs
+_SHIFT_PER_RADIAN = 0.25  # radii, and shares of the distance, that go with such an error
+_TWINS = 3
 _CLIMBS = 4
 _HOP = 0.25  # radians
 _TILTS = _HOP * np.concatenate([np.eye(6)[3:5], -np.eye(6)[3:5]])  # about the camera's x and y
-_FINENESS = (0.5, 1.0)  # of the looks that follow the coarsest
+_ARRIVED = _HOP**2 / 6  # the squared angle of a move after which a look would see the same again
 _SAME_SIDE = math.cos(math.radians(45))  # examples further apart that match alike are look-alikes
-_FLAT_SPREAD, _SOLID_SPREAD = 1.5, 0.3  # radians off the taught line of sight at which each is recognised
-_NEGLIGIBLE = 1e-4
-
-
-@dataclass(frozen=True, eq=False)
-class Capture:
-    """What a camera gave at one moment."""
-
-    image: Bytes
-    camera: Camera
-    depth: Floats | None = None  # float32 metres, NaN where missing
+_FLAT_SPREAD, _SOLID_SPREAD = 1.5, 0.3  # radians off the taught direction at which each is recognised
+_NEGLIGIBLE = 1e-4  # the odds of a pose that is not worth keeping
 
 
 @dataclass(frozen=True, eq=False)
 class Solution:
-    """A pose in the surfaces' own units."""
+    """A pose in the keyframes' own units."""
 
     fit: Fit  # of the object's frame moved to `pivot`
     pivot: Floats  # (3,) amid the paired points, in the object's frame
     weight: float
     has_depth: bool
+    keyframe: Keyframe  # which it rests on
 
     @property
     def pose(self) -> Floats:
@@ -65,132 +60,109 @@ class Solution:
 class Closer(NamedTuple):
     """What a second look found."""
 
-    likeness: float
+    similarity: float
     evidence: Evidence
-    pose: Floats
+    fit: Fit
+    keyframe: Keyframe
 
 
-def solve(match: Match, surfaces: Surfaces, capture: Capture) -> list[Solution]:
-    """Return the distinct poses that fit, best first; none if the match has too few pairings."""
-    surface, pairings, camera = surfaces[match.example_id], match.pairings, capture.camera
-    rows, points, doubt = _lifted(match, surfaces)
+def solve(match: Match, shape: Shape, capture: Capture, start: Floats | None = None) -> list[Solution]:
+    """Return the distinct poses that fit, best first; none if the match has too few pairings.
+
+    `start` is a camera-from-object to try first, if the caller knows one.
+    """
+    keyframe, pairings, camera = shape.keyframes[match.example_id], match.pairings, capture.camera
+    rows, points, deviations = _lifted(match, shape.keyframes)
     if len(points) < _LEAST_PAIRINGS:
         return []
     pivot, seen = points.mean(0), pairings.seen[rows]
     whitening = pairings.whitening[rows] @ camera.magnification(seen)
-    look = Look(points, doubt, np.ascontiguousarray(camera.rays(seen)[:, :2]), whitening, 0.0)
-    evidence = _evidence(
-        look, surface, pivot, capture.depth, partial(transform, match.homography, surface.inside)
-    )
-    starts = _starts(match, surface, camera, pivot)
-    fits = _weighed([refine(evidence, start) for start in starts])
-    if fits and surface.relief is not None:
-        solids = [s for s in surfaces.values() if s.relief and s.anchor.island == surface.anchor.island]
-        closer = look_closer([fit.pose for fit, _ in fits] + starts[2:], solids, pivot, capture)
+    is_solid = keyframe.surface.depth_map is not None
+    # An unknown shape errs as a whole, not point by point: that is allowed for afterwards.
+    paired = points - pivot, deviations * keyframe.is_shape_known, camera.rays(seen), whitening
+    evidence = Evidence(*paired, keyframe.viewing_direction, _SOLID_SPREAD if is_solid else _FLAT_SPREAD)
+    if capture.depth is not None:
+        gaps = cdist(keyframe.probes[0], points).min(1)
+        unhidden = gaps <= max(_UNHIDDEN * keyframe.radius, np.sort(gaps)[len(gaps) // 4])
+        pixels = np.where(unhidden[:, None], transform(match.homography, keyframe.surface.inside), -1)
+        evidence = _with_depth(evidence, keyframe, pivot, capture, pixels)
+    starts = _starts(match, keyframe, capture, pivot)
+    fits = distinct_fits([refine(evidence, each) for each in starts])
+
+    if fits and is_solid:
+        known = [] if start is None else [start @ rigid(np.eye(3), pivot)]
+        closer = look_closer(
+            [*known, *(fit.pose for fit, _ in fits), starts[-1]], shape, keyframe.component, pivot, capture
+        )
         if closer:
-            evidence = closer.evidence
-            fits = _weighed([refine(evidence, start) for start in (closer.pose, *starts[:2])])
-        likeness = closer.likeness if closer else 0.0
-        fits = [(_widened(fit, likeness, evidence, surface.anchor), weight) for fit, weight in fits]
-    return [Solution(fit, pivot, weight, len(evidence.probes) > 0) for fit, weight in fits]
+            evidence, keyframe = closer.evidence, closer.keyframe
+            rivals = (
+                [] if closer.similarity > _CONVINCING else [refine(evidence, each) for each in starts[:2]]
+            )
+            fits = distinct_fits([closer.fit, *rivals])
+        fits = [
+            (_widened(fit, closer.similarity if closer else 0.0, evidence, keyframe), w) for fit, w in fits
+        ]
+    elif fits and not keyframe.is_shape_known:
+        measured = by_scene_depth(evidence, fits[0][0], keyframe, pivot, capture)
+        if measured:
+            return [Solution(measured, pivot, 1.0, True, keyframe)]
+        fits = with_unknown_shape(fits, keyframe, len(evidence.probes) > 0)
+    return [Solution(fit, pivot, weight, len(evidence.probes) > 0, keyframe) for fit, weight in fits]
 
 
 def look_closer(
-    starts: list[Floats], solids: list[Surface], pivot: Floats, capture: Capture
+    starts: list[Floats], shape: Shape, component: int, pivot: Floats, capture: Capture
 ) -> Closer | None:
-    """Pair and refine by turns, from coarse to fine, each time with the example that is nearest."""
-    sights, from_pivot = np.array([solid.anchor.sight for solid in solids]), rigid(np.eye(3), -pivot)
+    """Pair and refine by turns, from coarse to fine, each time with the keyframe that is nearest.
 
-    def step(pose: Floats, fineness: float = 0.0) -> Closer | None:
-        surface, whole = solids[np.argmax(sights @ (pose[:3, 3] @ pose[:3, :3]))], pose @ from_pivot
-        look = look_again(surface, whole, capture.image, capture.camera, fineness)
+    The poses are of the object's frame moved to `pivot`.
+    """
+    looker, from_pivot = SecondLook(capture), rigid(np.eye(3), -pivot)
+
+    def step(pose: Floats, fineness: int = 0) -> Closer | None:
+        (keyframe,), whole = shape.nearest(component, pose[:3, 3] @ pose[:3, :3]), pose @ from_pivot
+        sides = looker.sides(keyframe, whole)
+        look = looker.at(keyframe, whole, sides[min(fineness, len(sides) - 1)])
         if len(look.points) < _LEAST_FOUND:
             return None
-        probed = partial(_pixels_of, surface, whole, capture.camera)
-        evidence = _evidence(look, surface, pivot, capture.depth, probed)
+        evidence = Evidence(look.points - pivot, *look[1:4], keyframe.viewing_direction, _SOLID_SPREAD)
+        if capture.depth is not None:
+            pixels = capture.camera.project(apply(whole, keyframe.probes[0]))
+            evidence = _with_depth(evidence, keyframe, pivot, capture, pixels)
         fit = refine(evidence, pose)
-        return Closer(look.likeness, evidence, fit.pose) if fit else None
+        return Closer(look.similarity, evidence, fit, keyframe) if fit else None
 
     def better(best: Closer | None, poses: Iterable[Floats]) -> Closer | None:
         for start in poses:
-            if best and best.likeness > _CONVINCING:
+            if best and best.similarity > _CONVINCING:
                 break
-            rival = (first := step(start)) and step(first.pose)
-            if rival and (best is None or rival.likeness > best.likeness):
+            rival = step(start)
+            if rival and (
+                rival.similarity <= _CONVINCING or _squared_angle(rival.fit.pose, start) > _ARRIVED
+            ):
+                rival = step(rival.fit.pose)
+            if rival and (best is None or rival.similarity > best.similarity):
                 best = rival
         return best
 
-    # Repeated structure has false optima, so a poor likeness climbs by hops for as long as it moves.
+    # Repeated structure has false optima, so a poor similarity climbs by hops for as long as it moves.
     best = better(None, starts)
+    if best and best.similarity <= _CONVINCING:  # the search may have taken one side for its twin
+        to_pivot, whole = rigid(np.eye(3), pivot), best.fit.pose @ from_pivot
+        twins = (whole @ each.motion @ to_pivot for each in symmetries_of(shape, component)[:_TWINS])
+        best = better(best, twins if best.keyframe.surface.colours != "none" else ())
     for _ in range(_CLIMBS):
-        centre = best.pose if best else starts[0]
+        centre = best.fit.pose if best else starts[0]
         best = better(best, (moved(centre, tilt) for tilt in _TILTS))
-        if best is None or _squared_angle(best.pose, centre) < _HOP**2 / 6:
+        if best is None or _squared_angle(best.fit.pose, centre) < _ARRIVED:
             break
-    for fineness in _FINENESS:
-        best = best and (step(best.pose, fineness) or best)
+    for fineness in range(1, len(looker.sides(best.keyframe, best.fit.pose @ from_pivot)) if best else 0):
+        best = best and (step(best.fit.pose, fineness) or best)
     return best
 
 
-def _evidence(
-    look: Look, surface: Surface, pivot: Floats, depth: Floats | None, probed: Callable[[], Floats]
-) -> Evidence:
-    """Add the depth sensed at the surface's probes, whose pixels `probed` gives.
-
-    Those are used that lie near a pairing, where nothing hides them.
-    """
-    probes, depths = look.points[:0], look.points[:0, 0]
-    if depth is not None:
-        depths, gaps = read_at(depth, probed()), cdist(surface.probes, look.points).min(1)
-        good = np.isfinite(depths) & (gaps <= max(0.2 * surface.anchor.radius, np.sort(gaps)[len(gaps) // 4]))
-        good &= good.sum() >= _LEAST_PROBES
-        probes, depths = surface.probes[good], depths[good]
-    spread = _FLAT_SPREAD if surface.is_flat else _SOLID_SPREAD
-    paired = look.points - pivot, look.doubt, look.seen, look.whitening
-    return Evidence(*paired, probes - pivot, np.log(depths), surface.anchor.sight, spread)
-
-
-def _widened(fit: Fit, likeness: float, evidence: Evidence, anchor: Anchor) -> Fit:
-    """Allow for what errs as a whole: a false optimum where a solid looks unlike, or a vague relief."""
-    turn, radius = _UNLIKE_TURN * max(1 - likeness / _LIKELY, 0), anchor.radius
-    if not anchor.drift:  # a guessed relief has its own allowance
-        turn += _VAGUE_TURN * max(
-            float(np.median(np.linalg.norm(evidence.doubt, axis=1))) / radius - _VAGUE, 0
-        )
-    outward = np.append(fit.pose[:3, 3] * turn / 4, np.zeros(4))
-    spreads = turn * np.array([radius / 4] * 3 + [1] * 3 + [0])
-    return replace(fit, covariance=fit.covariance + np.diag(spreads**2) + np.outer(outward, outward))
-
-
-def _pixels_of(surface: Surface, pose: Floats, camera: Camera) -> Floats:
-    return camera.project(apply(pose, surface.probes))
-
-
-def _lifted(match: Match, surfaces: Surfaces) -> tuple[Ints, Floats, Floats]:
-    """Return the rows of the pairings whose examples agree on the frame, their points and their doubt."""
-    anchor, ids = surfaces[match.example_id].anchor, match.pairings.example_id
-    parts: list[tuple[Ints, Floats, Floats]] = [(np.empty(0, int), np.empty((0, 3)), np.empty((0, 3)))]
-    for example_id in sorted(set(ids.tolist())):
-        other = surfaces[example_id]
-        if other.anchor.island == anchor.island and other.anchor.sight @ anchor.sight > _SAME_SIDE:
-            rows = np.flatnonzero(ids == example_id)
-            parts.append((rows, *other.lift(match.pairings.taught[rows])))
-    rows, points, doubt = (np.concatenate(column) for column in zip(*parts))
-    return rows, points, doubt
-
-
-def _starts(match: Match, surface: Surface, camera: Camera, pivot: Floats) -> list[Floats]:
-    pixels, points = surface.triangle
-    starts = mirror_poses(points - pivot, camera.rays(transform(match.homography, pixels)))
-    if not surface.is_flat:  # no plane stands for a solid, so also try it as it was taught
-        rotation, position = starts[0][:3, :3], starts[0][:3, 3]
-        starts.append(
-            rigid(rotation_between(rotation @ surface.anchor.sight, unit(position)) @ rotation, position)
-        )
-    return starts
-
-
-def _weighed(fits: list[Fit | None]) -> list[tuple[Fit, float]]:
+def distinct_fits(fits: list[Fit | None]) -> list[tuple[Fit, float]]:
     """Drop the fits that repeat a better one or cannot compete, and share belief among the rest."""
     kept: list[tuple[Fit, float]] = []
     for fit in sorted(filter(None, fits), key=lambda fit: fit.cost):
@@ -199,6 +171,56 @@ def _weighed(fits: list[Fit | None]) -> list[tuple[Fit, float]]:
             kept.append((fit, odds))
     total = sum(odds for _, odds in kept)
     return [(fit, odds / total) for fit, odds in kept]
+
+
+def _with_depth(
+    evidence: Evidence, keyframe: Keyframe, pivot: Floats, capture: Capture, pixels: Floats
+) -> Evidence:
+    """Add what was sensed at the keyframe's probes, which are expected at these pixels."""
+    assert capture.depth is not None
+    depths, (probes, normals) = read_at(capture.depth, pixels), keyframe.probes
+    good = np.isfinite(depths)
+    if good.sum() < _LEAST_PROBES:
+        return evidence
+    sensed = capture.camera.rays(np.rint(pixels[good])) * depths[good, None]
+    return evidence._replace(probes=probes[good] - pivot, normals=normals[good], sensed=sensed)
+
+
+def _widened(fit: Fit, similarity: float, evidence: Evidence, keyframe: Keyframe) -> Fit:
+    """Allow for what errs as a whole: a false optimum where a solid looks unlike, or a vague depth map."""
+    squares = np.sort((evidence.deviations**2).sum(1))
+    vagueness = math.sqrt(squares[len(squares) // 2]) / keyframe.radius
+    angle = _UNLIKE_ROTATION * max(1 - similarity / _LIKELY, 0) + _VAGUE_ROTATION * max(vagueness - _VAGUE, 0)
+    outward = np.append(fit.pose[:3, 3] * angle * _SHIFT_PER_RADIAN, np.zeros(4))
+    spreads = angle * np.array([keyframe.radius * _SHIFT_PER_RADIAN] * 3 + [1] * 3 + [0])
+    return replace(fit, covariance=fit.covariance + np.diag(spreads**2) + np.outer(outward, outward))
+
+
+def _lifted(match: Match, keyframes: Keyframes) -> tuple[Ints, Floats, Floats]:
+    """Return the rows of the pairings whose examples agree on the frame, their points and deviations."""
+    own, ids = keyframes[match.example_id], match.pairings.example_id
+    parts: list[tuple[Ints, Floats, Floats]] = [(np.empty(0, int), np.empty((0, 3)), np.empty((0, 3)))]
+    for example_id in sorted(set(ids.tolist())):
+        other = keyframes[example_id]
+        is_near = (
+            other.component == own.component and other.viewing_direction @ own.viewing_direction > _SAME_SIDE
+        )
+        # Planes that merely stand in for a shape do not agree with each other.
+        if other is own or (is_near and other.is_shape_known and own.is_shape_known):
+            rows = np.flatnonzero(ids == example_id)
+            parts.append((rows, *other.lift(match.pairings.taught[rows])))
+    rows, points, deviations = (np.concatenate(column) for column in zip(*parts))
+    return rows, points, deviations
+
+
+def _starts(match: Match, keyframe: Keyframe, capture: Capture, pivot: Floats) -> list[Floats]:
+    pixels, points = keyframe.triangle
+    starts = mirror_poses(points - pivot, capture.camera.rays(transform(match.homography, pixels)))
+    if keyframe.surface.depth_map is not None:  # no plane stands for a solid, so also try it as it was taught
+        rotation, position = starts[0][:3, :3], starts[0][:3, 3]
+        back = rotation_between(rotation @ keyframe.viewing_direction, unit(position))
+        starts.append(rigid(back @ rotation, position))
+    return starts
 
 
 def _is_within(fit: Fit, better: Fit) -> bool:

@@ -1,7 +1,8 @@
-"""Pair a solid's surface with the image afresh, under a pose.
+"""Pair a keyframe's surface with an image afresh, under a pose.
 
 The search aligns a view by a homography, so it misses just those points whose parallax tells how a solid
-is turned. Here the image is warped onto the example through its relief, where only a small shift is left.
+is rotated. Here the image is warped onto the keyframe through its depth map, where only a small shift is
+left. A photograph is paired by patches. A rendering's light is not the camera's, so it is paired by edges.
 """
 
 from __future__ import annotations
@@ -9,167 +10,194 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import NamedTuple
 
 import cv2
 import numpy as np
 
-from objrec_ros.arrays import Array, Bytes, Floats, Ints, f4, i8
+from objrec_ros.arrays import Array, Bytes, Floats, Ints
 from objrec_ros.geometry.camera import Camera
 from objrec_ros.geometry.grid import Grid
 from objrec_ros.geometry.homography import affine, resizing
-from objrec_ros.geometry.peaks import fit_peak
-from objrec_ros.geometry.transforms import apply, rigid
-from objrec_ros.kernel import allocating_kernel, kernel
-from objrec_ros.model.keyframe import Relief, Surface
+from objrec_ros.geometry.transforms import rigid, unit
+from objrec_ros.model.keyframe import Keyframe
+from objrec_ros.model.keyframe_surface import DepthMap
+from objrec_ros.pose.correlation import MARGIN, seek_edges, seek_patches
 from objrec_ros.pose.refiner import Evidence, refine
 
-_HALF, _REACH = 3, 3  # cells: half a patch, and how far it is sought
-_MARGIN = _HALF + _REACH
-_STRIDE = 16  # of a window's rows, which lie end to end so that the inner loop is long
-_COARSEST = 44  # cells across an example
-_PATCHES = 160
-_NOISE = 1.5**2  # squared grey levels
-_PULL = 0.005  # correlation lost per squared cell of shift: along a straight edge, the nearest place wins
-_PRECISION = 12.0  # scales a peak's curvature to the inverse variance of its place
-_ALIKE = 0.6  # the correlation of a patch that counts as found
+_COARSEST = 44  # cells across a keyframe
+_PATCHES = 120
+_FOUND = 0.6  # the correlation of a patch, or the score of an edge, that counts as found
+_ROOM = 0.25  # of the object's size, resampled on each side of it, for the poses that are tried later
+_CREASE = 5.0  # grey levels a cell: the slope of a rendering's shading that makes an edge
+_OUTLINE = 200  # grey levels that stand for the step at a rendering's outline
+_DEPTH_STEP = 8.0  # grey levels that a step in depth of one cell's width is worth
 
 
 @dataclass(frozen=True, eq=False)
-class Look:
-    """The patches that were found, in the terms of the refiner's `Evidence`."""
+class Capture:
+    """What a camera gave at one moment."""
+
+    image: Bytes
+    camera: Camera
+    depth: Floats | None = None  # float32 metres, NaN where missing
+
+
+class Look(NamedTuple):
+    """The patches or edges that were found, in the terms of the refiner's `Evidence`."""
 
     points: Floats
-    doubt: Floats
+    deviations: Floats
     seen: Floats
     whitening: Floats
-    likeness: float  # the mean correlation above that which counts, over all patches
+    similarity: float  # the mean score above that which counts, over all that were sought
 
 
-@dataclass(frozen=True, eq=False)
-class _Level:
-    """An example's picture at one resolution, with a margin."""
+class Level(NamedTuple):
+    """A keyframe's picture at one resolution, with a margin."""
 
     from_grid: Floats  # (3, 3) from a column and a row to a ray
     grey: Floats  # (H, W)
     weights: Floats  # (H, W): 1 on the object and on the cells that complete its outline
     cells: Floats  # (H, W, 3) column, row and inverse depth
-    places: Ints  # (N, 2) the patches' middles
+    places: Array  # (N, 2) columns and rows of what is sought
+    normals: Floats | None  # (N, 2), if those are edges
+    points: Floats  # (N, 3) at the places, in the keyframe's camera and in units of its middle's depth
+    errors: Floats  # (N, 1) the relative standard deviation of their depths
 
 
-def look_again(surface: Surface, pose: Floats, image: Bytes, camera: Camera, fineness: float) -> Look:
-    """Seek patches of the surface round where `pose` puts them, at a `fineness` from 0 to 1."""
-    anchor, relief = surface.anchor, surface.relief
-    assert relief is not None
-    motion = pose @ anchor.to_object
-    # The finest is the example's resolution or the image's, whichever is lower; in steps, for the cache.
-    zoom = camera.k[0, 0] / relief.from_rays[0, 0] * anchor.middle[2] / abs(apply(motion, anchor.middle)[2])
-    finest = max(relief.grey.shape) * 2 ** min(round(2 * math.log2(zoom)) / 2, 0)
-    side = round(max(finest, _COARSEST) ** fineness * _COARSEST ** (1 - fineness))
-    level = _level(relief, side)
-    to_rays = np.column_stack([motion[:3, :3] @ level.from_grid, motion[:3, 3] / anchor.middle[2]])
-    places = level.cells[level.places[:, 1], level.places[:, 0]].astype(float)
-    ahead = places @ to_rays[:, [0, 1, 3]].T + to_rays[:, 2]
-    rays, typical = ahead[:, :2] / ahead[:, 2:], ahead.mean(0)
-    per_cell = (to_rays[:2, :2] - np.outer(typical[:2] / typical[2], to_rays[2, :2])) / typical[2]
+class SecondLook:
+    """Looks at one object in a capture. The picture round it is resampled once for each resolution."""
 
-    grid = Grid.round(rays, 1 / float(np.linalg.norm(per_cell, 2)), 2 * _MARGIN, at_most=3 * side)
-    scene = grid.grey(image, camera).astype(np.float32)
-    sources = cv2.perspectiveTransform(level.cells, grid.from_rays @ to_rays[:, [0, 1, 3, 2]])
-    warped = cv2.remap(scene, sources, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
-    peaks = _seek(level.grey, level.weights, warped, level.places)
+    def __init__(self, capture: Capture) -> None:
+        self._capture = capture
+        self._resampled: dict[int, tuple[Floats, list[Floats]]] = {}
 
-    found = (peaks[:, 0] > _ALIKE) & (ahead[:, 2] > 0)
-    peaks = peaks[found]
-    points, doubt = surface.along(np.c_[level.places[found], np.ones(len(peaks))] @ level.from_grid.T)
-    ahead = apply(pose, points)
-    seen = ahead[:, :2] / ahead[:, 2:] + peaks[:, 1:3] @ per_cell.T
-    whitening = peaks[:, 3:].reshape(-1, 2, 2) @ np.linalg.inv(per_cell)
-    return Look(points, doubt, seen, whitening, float((peaks[:, 0] - _ALIKE).sum()) / len(found))
+    def sides(self, keyframe: Keyframe, pose: Floats) -> list[int]:
+        """Return the cells across the keyframe at which to look, from coarse to fine."""
+        depth_map, distance = keyframe.surface.depth_map, abs(pose[2, :3] @ keyframe.centre + pose[2, 3])
+        assert depth_map is not None
+        # The finest is the keyframe's resolution or the image's, whichever is lower; in steps, for the cache.
+        zoom = self._capture.camera.k[0, 0] / depth_map.from_rays[0, 0] * keyframe.middle[2] / distance
+        finest = max(
+            round(max(depth_map.grey.shape) * 2 ** min(round(2 * math.log2(zoom)) / 2, 0)), _COARSEST
+        )
+        between = [round(math.sqrt(finest * _COARSEST))] if finest > 2.5 * _COARSEST else []
+        return [_COARSEST, *between, finest]
+
+    def at(self, keyframe: Keyframe, pose: Floats, side: int = _COARSEST) -> Look:
+        """Seek the keyframe's surface round where `pose` puts it, on a grid `side` cells across."""
+        level = level_of(keyframe, side)
+        motion, distance = pose @ keyframe.to_object, keyframe.middle[2]
+        rotation, shift = motion[:3, :3] @ keyframe.warp, motion[:3, 3] / distance
+        ahead, to_rays = level.points @ rotation.T + shift, rotation @ level.from_grid
+        rays, typical = ahead / ahead[:, 2:], ahead.sum(0) / len(ahead)
+        (a, b), (c, d) = per_cell = (
+            to_rays[:2, :2] - typical[:2, None] / typical[2] * to_rays[2, :2]
+        ) / typical[2]
+        longest = (math.hypot(a + d, b - c) + math.hypot(a - d, b + c)) / 2
+
+        from_rays, layers = self._round(rays, longest, side, level.normals is not None)
+        to_layers = from_rays @ np.column_stack([to_rays[:, :2], shift, to_rays[:, 2]])
+        sources = cv2.perspectiveTransform(level.cells, to_layers)
+        warped = [
+            cv2.remap(each, sources, None, cv2.INTER_LINEAR, None, cv2.BORDER_REPLICATE) for each in layers
+        ]
+        if level.normals is None:
+            peaks = seek_patches(level.grey, level.weights, warped[0], level.places)
+        else:
+            peaks = seek_edges(np.array(warped), level.places, level.normals)
+
+        found = (peaks[:, 0] > _FOUND) & (ahead[:, 2] > 0)
+        peaks, seen = peaks[found], rays[found]
+        seen[:, :2] += peaks[:, 1:3] @ per_cell.T
+        from_eye = level.points[found] @ (distance * keyframe.warp.T @ keyframe.pose[:3, :3])
+        whitening = peaks[:, 3:].reshape(-1, 2) @ (np.array([[d, -b], [-c, a]]) / (a * d - b * c))
+        similarity = (peaks[:, 0].sum() - _FOUND * len(peaks)) / len(found)
+        points, deviations = from_eye + keyframe.to_object[:3, 3], from_eye * level.errors[found]
+        return Look(points, deviations, seen, whitening.reshape(-1, 2, 2), similarity)
+
+    def _round(self, rays: Floats, cell: float, side: int, with_depth: bool) -> tuple[Floats, list[Floats]]:
+        """Return the capture's layers round `rays`, with cells about `cell` wide, and the map to them."""
+        if side not in self._resampled:
+            image, camera, depth = self._capture.image, self._capture.camera, self._capture.depth
+            grid = Grid.round(rays[:, :2], 1 / cell, MARGIN + round(_ROOM * side), at_most=3 * side)
+            layers = [grid.grey(image, camera).astype(np.float32)]
+            if depth is not None and with_depth:
+                sensed = cv2.remap(depth, grid.pixels(camera), None, cv2.INTER_NEAREST, borderValue=np.nan)
+                layers.append(np.log(sensed) * np.float32(_DEPTH_STEP / cell))
+            self._resampled[side] = grid.from_rays, layers
+        from_rays, layers = self._resampled[side]
+        return from_rays, layers if with_depth else layers[:1]
+
+
+def level_of(keyframe: Keyframe, side: int = _COARSEST) -> Level:
+    """Return the picture of a keyframe that has a depth map, `side` cells across."""
+    return _level(keyframe.surface.depth_map, side, keyframe.surface.is_rendering)
 
 
 def exercise() -> None:
-    """Run the kernels of this module and of the refiner, for `warm_up`."""
-    blank, nothing = np.zeros((1, 1), np.float32), np.zeros((0, 3))
-    _seek(blank, blank, blank, np.zeros((0, 2), int))
-    paired = nothing, nothing, np.zeros((0, 2)), np.zeros((0, 2, 2))
-    refine(Evidence(*paired, nothing, np.zeros(0), np.ones(3), 1.0), rigid(np.eye(3), np.ones(3)))
+    """Run the kernels of pairing and of the refiner, for `warm_up`."""
+    blank, nothing, nowhere = np.zeros((1, 1), np.float32), np.zeros((0, 3)), np.zeros((0, 2), int)
+    seek_patches(blank, blank, blank, nowhere)
+    seek_edges(blank[None], np.zeros((0, 2)), np.zeros((0, 2)))
+    refine(
+        Evidence(nothing, nothing, nothing, np.zeros((0, 2, 2)), np.ones(3), 1.0),
+        rigid(np.eye(3), np.ones(3)),
+    )
 
 
-@lru_cache(maxsize=128)
-def _level(relief: Relief, side: int) -> _Level:
-    shape = relief.grey.shape
+@lru_cache(maxsize=256)
+def _level(depth_map: DepthMap, side: int, by_edges: bool) -> Level:
+    shape = depth_map.grey.shape
     rows, columns = (max(round(length * side / max(shape)), 1) for length in shape)
 
     def shrunk(image: Array, border: int = cv2.BORDER_REPLICATE) -> Floats:
         small = cv2.resize(image.astype(np.float32), (columns, rows), interpolation=cv2.INTER_AREA)
-        return cv2.copyMakeBorder(small, *[_MARGIN] * 4, border)
+        return cv2.copyMakeBorder(small, *[MARGIN] * 4, border)
 
-    grey, cover = shrunk(relief.grey), shrunk(relief.mask, cv2.BORDER_CONSTANT)
-    inside = np.uint8(cover > cover.max() / 2)
-    to_grid = affine(1.0, _MARGIN, _MARGIN) @ resizing(shape, (rows, columns)) @ relief.from_rays
-    cells = cv2.merge([*np.indices(grey.shape, np.float32)[::-1], 1 / shrunk(relief.depth)])
-
-    # In each tile, the cell with the most contrast round it.
-    contrast = cv2.blur(cv2.morphologyEx(grey, cv2.MORPH_GRADIENT, np.ones((3, 3))), (3, 3))
-    y, x = np.nonzero(inside)
-    tile = max(math.sqrt(len(x) / _PATCHES), 2)
-    order = np.argsort(-contrast[y, x], kind="stable")
-    chosen = order[np.unique((y // tile * grey.shape[1] + x // tile)[order], return_index=True)[1]]
+    grey, cover = shrunk(depth_map.grey), shrunk(depth_map.mask, cv2.BORDER_CONSTANT)
+    inside = (cover > cover.max() / 2).astype(np.uint8)
+    from_grid = np.linalg.inv(
+        affine(1.0, MARGIN, MARGIN) @ resizing(shape, (rows, columns)) @ depth_map.from_rays
+    )
+    cells = cv2.merge([*np.indices(grey.shape, np.float32)[::-1], 1 / shrunk(depth_map.depth)])
+    places: Array
+    if by_edges:
+        places, normals = _edges(grey, cover / 255)
+    else:
+        contrast = cv2.blur(cv2.morphologyEx(grey, cv2.MORPH_GRADIENT, np.ones((3, 3))), (3, 3))
+        places, normals = _best_of_tiles(contrast, inside, math.sqrt(inside.sum() / _PATCHES)), None
+    rays: Floats = np.column_stack([places, np.ones(len(places))]) @ from_grid.T
+    depth, error = depth_map.at(rays)
     weights = cv2.dilate(inside, np.ones((3, 3))).astype(np.float32)
-    return _Level(np.linalg.inv(to_grid), grey, weights, cells, np.column_stack([x[chosen], y[chosen]]))
+    return Level(
+        from_grid, grey, weights, cells, places, normals, rays * depth[:, None], (error / depth)[:, None]
+    )
 
 
-@allocating_kernel
-def _seek(taught: Array, weights: Array, warped: Array, places: Array) -> Array:
-    """Return for each patch its best weighted correlation, its shift, and that shift's 2x2 whitening."""
-    span, shifts = 2 * _MARGIN + 1, (2 * _REACH + 1) * _STRIDE
-    peaks = np.zeros((len(places), 7))
-    window = np.zeros((span + 1) * _STRIDE, f4)
-    sums, squares, scores = np.zeros(shifts, f4), np.zeros(shifts, f4), np.zeros(shifts, f4)
-    for n in range(len(places)):
-        column, row = places[n, 0], places[n, 1]
-        for y in range(span):  # less the middle, so that single precision suffices
-            for x in range(span):
-                window[y * _STRIDE + x] = (
-                    warped[row - _MARGIN + y, column - _MARGIN + x] - warped[row, column]
-                )
-        for i in range(shifts):
-            sums[i] = squares[i] = scores[i] = 0
-        count = total = energy = f4(0)
-        for y in range(2 * _HALF + 1):
-            for x in range(2 * _HALF + 1):
-                if weights[row - _HALF + y, column - _HALF + x]:
-                    tap = taught[row - _HALF + y, column - _HALF + x] - taught[row, column]
-                    count, total, energy = count + f4(1), total + tap, energy + tap * tap
-                    samples = window[y * _STRIDE + x :]
-                    for i in range(shifts):
-                        sums[i] += samples[i]
-                        squares[i] += samples[i] * samples[i]
-                        scores[i] += samples[i] * tap
-        floor = f4(_NOISE) * count
-        energy += floor - total * total / count
-        for i in range(shifts):
-            spread = squares[i] - sums[i] * sums[i] / count + floor
-            scores[i] = (scores[i] - sums[i] * total / count) / np.sqrt(energy * spread)
-        _read_peak(scores, peaks[n])
-    return peaks
+def _edges(grey: Floats, cover: Floats) -> tuple[Floats, Floats]:
+    """Return (N, 2) places exactly on a rendering's outline and creases, and their normals."""
+    clear = cv2.erode(np.uint8(cover > 0.99), np.ones((3, 3))) > 0
+    layers = np.array([_OUTLINE * cover, np.where(cover > 0.99, grey, np.nan)], np.float32)
+    slopes = np.dstack(
+        [
+            np.where(clear, *(cv2.Sobel(each, -1, dx, 1 - dx) / 8 for each in (grey, layers[0])))
+            for dx in (1, 0)
+        ]
+    )
+    strength = np.linalg.norm(slopes, axis=2)
+    is_edge = (strength > _CREASE) & (cover > 0)
+    places = _best_of_tiles(strength, is_edge, is_edge.sum() / (2 * _PATCHES))  # an edge is two cells wide
+    normals = unit(slopes[places[:, 1], places[:, 0]].astype(float))
+    return places + seek_edges(layers, places.astype(float), normals)[:, 1:3], normals
 
 
-@kernel
-def _read_peak(scores: Array, peak: Array) -> None:
-    best, u, v = -1.0, 0, 0
-    for y in range(-_REACH, _REACH + 1):
-        for x in range(-_REACH, _REACH + 1):
-            score = scores[(y + _REACH) * _STRIDE + x + _REACH] - _PULL * (x * x + y * y)
-            if score > best:
-                best, u, v = score, x, y
-    if max(abs(u), abs(v)) == _REACH:
-        return
-    at = (v + _REACH) * _STRIDE + u + _REACH
-    rise, du, dv, (xx, xy, yy) = fit_peak(scores, at, i8(_STRIDE), 2 * _PULL)
-    if not min(xx, yy) > 0:
-        return
-    peak[0], peak[1], peak[2] = min(best + rise, 0.99), u + du, v + dv
-    # A sharp, high peak is a precise one: this is the Cholesky factor of its information.
-    gain = math.sqrt(_PRECISION / (1.05 - peak[0]) / xx)
-    peak[3], peak[4], peak[6] = gain * xx, gain * xy, gain * math.sqrt(xx * yy - xy * xy)
+def _best_of_tiles(worth: Floats, allowed: Array, side: float) -> Ints:
+    """Return the (N, 2) column and row of the worthiest allowed cell in each tile."""
+    y, x = np.nonzero(
+        allowed if allowed.any() else np.pad(np.ones(np.subtract(worth.shape, 2 * MARGIN)), MARGIN)
+    )
+    order, side = np.argsort(-worth[y, x], kind="stable"), max(side, 2)
+    chosen = order[np.unique((y // side * worth.shape[1] + x // side)[order], return_index=True)[1]]
+    return np.column_stack([x[chosen], y[chosen]])

@@ -1,120 +1,138 @@
-"""Move and resize examples that are tied together, as one."""
+"""Move and resize the keyframes of a connected component as one, and keep the frame on the object."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from objrec_ros.arrays import Floats
 from objrec_ros.errors import BadInput
-from objrec_ros.geometry.transforms import rigid
-from objrec_ros.model.keyframe import Surfaces
-from objrec_ros.model.keyframe_pose import Anchor, SizeFrom
-from objrec_ros.shape.registration import Tie
+from objrec_ros.geometry.transforms import inverse, rigid
+from objrec_ros.model.keyframe import Keyframe, Keyframes
+from objrec_ros.model.keyframe_pose import SizeFrom
+
+_TRIANGULATED_WIDTH = 0.015  # the relative error of a width between two points whose depths were swept
 
 
-def joined(surfaces: Surfaces, key: int, tie: Tie, *, overrule: bool) -> Surfaces:
-    """Merge example `key`'s island with the tie's: the older gives the frame, the better source the size.
+class Bridge(NamedTuple):
+    """A keyframe as another component sees it."""
 
-    With `overrule`, any size that the example brings is the better.
-    """
-    ours, theirs = surfaces[key].anchor.island, tie.anchor.island
-    anchors = {each: surface.anchor for each, surface in surfaces.items()}
-    own, tied = anchors[key], tie.anchor
-    if tie.not_flat is not None:  # and with it, those that borrow the same camera
-        camera = anchors[tie.not_flat].pose
-        for each, anchor in anchors.items():
-            if anchor.island == theirs and np.array_equal(anchor.pose, camera):
-                anchors[each] = replace(anchor, solid=True, drift=tied.drift)
+    key: int
+    component: int  # the other
+    pose: Floats  # (4, 4) in the other's frame and unit
+    scale: float  # a length in the keyframe's own unit, over the same in the other's
+    rotation_error: float  # radians
+    side_unsure: bool = False
 
-    def change(island: int, edit: Callable[[Anchor], Anchor]) -> None:
-        anchors.update({each: edit(anchor) for each, anchor in anchors.items() if anchor.island == island})
 
-    def is_measured(island: int) -> bool:  # lengths that a sensor or an arm gave are never stretched
-        return any(
-            a.island == island and (a.fixture is not None or a.size_from > SizeFrom.WIDTH)
-            for a in anchors.values()
-        )
+def members_of(keyframes: Keyframes, component: int) -> Keyframes:
+    return {key: each for key, each in keyframes.items() if each.component == component}
 
-    if (own.size_from > tied.size_from or (overrule and own.size_from)) and not is_measured(theirs):
-        change(theirs, lambda anchor: _resized(anchor, tie.scale, own))
-        tied = _resized(tied, tie.scale, own)
-    elif not is_measured(ours):
-        change(ours, lambda anchor: _resized(anchor, 1 / tie.scale, tied))
-    elif not own.size_from:  # a lone pose, which now learns its distance
-        anchors[key] = replace(
-            own.at_distance(tied.middle[2]), size_from=tied.size_from, size_error=tied.size_error
-        )
-    own = anchors[key]
 
-    if ours > theirs and own.fixture is None and surfaces[key].relief is None:
-        anchors[key] = replace(tied, size_from=own.size_from, size_error=own.size_error)
+def merged(keyframes: Keyframes, bridge: Bridge) -> Keyframes:
+    """Join two components. The older gives the frame, and the better source the size."""
+    ours, theirs = (
+        members_of(keyframes, each) for each in (keyframes[bridge.key].component, bridge.component)
+    )
+    own, other, pose = ours[bridge.key], next(iter(theirs.values())), bridge.pose
+    # Of two alike the older counts; but lengths that a sensor or an arm gave are never stretched.
+    source = max(own, other, key=lambda each: (each.size_from, -each.component))
+    scale = 1.0 if min(own.size_from, other.size_from) >= SizeFrom.POSES else bridge.scale
+    if source is own:
+        theirs, pose = rescaled(theirs, scale), rigid(pose[:3, :3], scale * pose[:3, 3])
     else:
-        moving, staying = (own, tied) if ours > theirs else (tied, own)
-        turn, shift = (
-            math.hypot(own.turn_error, tied.turn_error),
-            math.hypot(own.shift_error, tied.shift_error),
+        ours = rescaled(ours, 1 / scale)
+    to_theirs = ours[bridge.key].to_object @ pose
+    staying, moving, origin = (
+        (theirs, ours, to_theirs) if other.component < own.component else (ours, theirs, inverse(to_theirs))
+    )
+    for key, each in moving.items():
+        staying[key] = replace(
+            each.reframed(origin),
+            component=min(own.component, other.component),
+            side_unsure=each.side_unsure or bridge.side_unsure or own.side_unsure,
+            rotation_error=math.hypot(each.rotation_error, bridge.rotation_error),
+            shift_error=math.hypot(each.shift_error, bridge.rotation_error * each.radius / 2),
         )
-        change(
-            moving.island,
-            lambda anchor: replace(
-                anchor.reframed(moving.to_object @ staying.pose),
-                island=staying.island,
-                turn_error=math.hypot(anchor.turn_error, turn),
-                shift_error=math.hypot(anchor.shift_error, shift),
-            ),
-        )
-    return _with_anchors(surfaces, anchors)
+    for key, each in staying.items():
+        if keyframes[key].component != source.component:
+            size_error = each.size_error if each.size_from >= SizeFrom.POSES else source.size_error
+            staying[key] = replace(each, size_from=source.size_from, size_error=size_error, ruler=None)
+        if each.surface.distance is not None:
+            staying[key] = staying[key].at_distance(each.surface.distance)
+    return keyframes | staying
 
 
-def with_origin(surfaces: Surfaces, origin: Floats) -> Surfaces:
+def rescaled(members: Keyframes, factor: float) -> Keyframes:
+    """Return keyframes for an object `factor` times as large. Given poses move with their cameras."""
+    if factor == 1:
+        return dict(members)
+    given = next((each.given_pose for each in members.values() if each.given_pose is not None), np.eye(4))
+    shift = inverse(given) @ rigid(given[:3, :3], factor * given[:3, 3])
+    return {
+        key: replace(each.scaled(factor), fixture=None if each.fixture is None else each.fixture @ shift)
+        for key, each in members.items()
+    }
+
+
+def in_frame_of(keyframes: Keyframes, key: int, before: Keyframe) -> Keyframes:
+    """Restore the size and the frame of a component, as its keyframe `key` had them `before` a change.
+
+    The frame is that of the given pose, or else keeps its place in that keyframe's picture and surface.
+    """
+    members = members_of(keyframes, keyframes[key].component)
+    if members[key].size_from < SizeFrom.POSES:
+        members = _to_size(members, before.radius / members[key].radius)
+    now = members[key]
+    if now.fixture is not None and before.fixture is not None:
+        origin = inverse(now.fixture) @ before.fixture
+    else:
+        rotation = before.pose[:3, :3]
+        origin = now.to_object @ rigid(
+            rotation, now.middle - rotation @ before.centre * now.radius / before.radius
+        )
+    if not np.allclose(origin, np.eye(4), rtol=0, atol=1e-12):
+        members = {each: keyframe.reframed(origin) for each, keyframe in members.items()}
+    return keyframes | members
+
+
+def _to_size(members: Keyframes, otherwise: float) -> Keyframes:
+    """Resize to the width that was given, or if its example is gone, by the factor `otherwise`."""
+    ruler = next((each for each in members.values() if each.ruler is not None), None)
+    if ruler is None or ruler.ruler is None:
+        return rescaled(members, otherwise)
+    error = math.hypot(ruler.width_error, _TRIANGULATED_WIDTH * bool(ruler.stereo))
+    members = rescaled(members, ruler.ruler / ruler.width)
+    return {key: replace(each, size_from=SizeFrom.WIDTH, size_error=error) for key, each in members.items()}
+
+
+def with_origin(keyframes: Keyframes, origin: Floats) -> Keyframes:
     """Move the object's frame to `origin`, a pose in the present frame."""
-    framed = min(surface.anchor.island for surface in surfaces.values())
-    anchors = {key: surface.anchor for key, surface in surfaces.items()}
+    # If every example that knew the old frame is gone, the oldest component's own takes its place.
+    members = members_of(keyframes, min(each.component for each in keyframes.values()))
     if origin[:3, 3].any() and not any(
-        a.size_from or a.fixture is not None for a in anchors.values() if a.island == framed
+        each.size_from or each.fixture is not None for each in members.values()
     ):
         raise BadInput(
             "The object has no size, so its origin cannot be moved by metres. Give it a width first."
         )
-    # If every example that knew the old frame is gone, the oldest island's own takes its place.
-    moved = {key: replace(a.reframed(origin), island=0) for key, a in anchors.items() if a.island == framed}
-    return _with_anchors(surfaces, anchors | moved)
+    return keyframes | {key: replace(each.reframed(origin), component=0) for key, each in members.items()}
 
 
-def with_width(surfaces: Surfaces, width: float) -> Surfaces:
-    """Resize the object so that its oldest example is `width` metres wide."""
-    oldest = next(iter(surfaces.values()))
-    anchors = {key: surface.anchor for key, surface in surfaces.items()}
-    tied = {key: anchor for key, anchor in anchors.items() if anchor.island == oldest.anchor.island}
-    if (source := max(anchor.size_from for anchor in tied.values())) > SizeFrom.WIDTH:
+def with_ruler(keyframes: Keyframes, key: int, width: float) -> Keyframes:
+    """Resize a component so that its keyframe `key` is `width` metres wide."""
+    own = keyframes[key]
+    if own.size_from > SizeFrom.WIDTH:
         raise BadInput(
-            f"The object's size was measured from {source.name.lower()}, which makes it {oldest.width:.3f} m "
-            "wide. To overrule that, forget it and teach it with a width alone."
+            f"The object's size was measured from {own.size_from.name.lower()}, which makes it "
+            f"{own.width:.3f} m wide. To overrule that, forget it and teach it with a width alone."
         )
-    ruler = replace(
-        oldest.anchor, size_from=SizeFrom.WIDTH, size_error=max(oldest.anchor.size_error, oldest.width_error)
-    )
-    # It grows about its origin, unless a given pose holds a camera in its place.
-    fixed = next((a.to_object[:3, 3] for a in tied.values() if a.fixture is not None), np.zeros(3))
-    there, back = rigid(np.eye(3), fixed), rigid(np.eye(3), -fixed)
-    grown = {
-        key: _resized(a.reframed(there), width / oldest.width, ruler).reframed(back)
-        for key, a in tied.items()
+    members = members_of(keyframes, own.component)
+    ruled = {
+        each: replace(keyframe, ruler=width if each == key else None) for each, keyframe in members.items()
     }
-    return _with_anchors(surfaces, anchors | grown)
-
-
-def _resized(anchor: Anchor, factor: float, source: Anchor) -> Anchor:
-    """Return `anchor` grown by `factor`, on the authority of `source`."""
-    return replace(anchor.scaled(factor), size_from=source.size_from, size_error=source.size_error)
-
-
-def _with_anchors(surfaces: Surfaces, anchors: dict[int, Anchor]) -> Surfaces:
-    """Return the surfaces at new anchors. Those that stay put remain the same objects."""
-    return {
-        key: s if anchors[key] is s.anchor else replace(s, anchor=anchors[key]) for key, s in surfaces.items()
-    }
+    oldest = next(iter(members))
+    return in_frame_of(keyframes | ruled, oldest, members[oldest])

@@ -13,15 +13,25 @@ from objrec_ros.geometry.camera import Camera
 from objrec_ros.geometry.depth import SENSOR_BIAS
 from objrec_ros.geometry.transforms import rigid
 from objrec_ros.model.example import Example
-from objrec_ros.model.keyframe import Surface
-from objrec_ros.model.keyframe_pose import Anchor, SizeFrom
-from objrec_ros.shape.depth_maps import dome, sensed_depth
-from objrec_ros.shape.rectified_crop import Chart, region_hull
+from objrec_ros.model.keyframe import Keyframe
+from objrec_ros.model.keyframe_pose import SizeFrom
+from objrec_ros.model.keyframe_surface import Surface, Tracks
+from objrec_ros.shape.depth_maps import sensed_depth
+from objrec_ros.shape.rectified_crop import RectifiedCrop, region_hull, region_parts
 
-FACING = np.diag([1.0, -1, -1])  # camera-from-object: x right, y up, z towards the camera
-_NOMINAL_FOV = 50.0  # degrees, for a picture that came without a camera; if it is flat, any will do
+_FACING = np.diag([1.0, -1, -1])  # camera-from-object: x right, y up, z towards the camera
+_GUESSED_FOV = 50.0  # degrees, for a picture that came without a camera
+_GUESSED_FOCAL_ERROR = 0.3  # relative: webcams and phones see from 35 to 80 degrees
 _PROBES = 150
-_TURNS = 120
+_CLEARANCE = 0.04  # of the region's size: how far probes keep from its edge, where depth is mixed
+_CONTOUR_STEP = 0.015  # of the outline's length, between its points
+_CONTOUR_ERROR = 0.002  # of the outline's length, by which its polygon may cut corners
+
+_ANGLES, _RINGS = 120, 48  # of the polar picture in which rotations are tried
+_SAME_OUTLINE = 0.05  # of the area, that may change in a rotation that goes unnoticed
+_SAME_PATTERN = 0.5  # and of the pattern's energy
+_NOISE = 1.5  # grey levels
+_LEAST_SPIN = math.radians(20)  # any picture looks the same after a rotation that is small enough
 
 
 def usable(example: Example) -> Example:
@@ -31,71 +41,96 @@ def usable(example: Example) -> Example:
     return replace(example, camera=None, pose=None, depth=None)
 
 
-def make_surface(example: Example, anchor: Anchor | None = None) -> Surface:
-    """Return the example's surface at `anchor`; by default, in a frame and of a size that it sets itself."""
-    example, rim = usable(example), region_hull(example)
-    camera = example.camera or Camera.from_fov(_NOMINAL_FOV, example.image_size)
-    chart = Chart.of(example, camera)
-    sensed = sensed_depth(chart) if example.camera else None
-    ray = camera.rays((rim.min(0) + rim.max(0)) / 2)[0]
-    radius = float(np.linalg.norm(camera.rays(rim) - ray, axis=1).max())
-    bare = Anchor(rigid(FACING, ray), ray, FACING[2], radius, SizeFrom.NOTHING, 0.0, island=0)
-    surface = Surface(bare, camera, rim, _spread_over(chart, camera), _spin(chart))
-
-    own = bare
-    if sensed is not None:
-        depth, error = sensed
-        column, row, _ = np.rint(chart.from_rays @ ray).astype(int)
-        z = float(np.median(depth[row - 2 : row + 3, column - 2 : column + 3]))
-        relief = chart.relief(depth / z, error / z)
-        surface = replace(surface, relief=relief)
-        size_error = math.hypot(SENSOR_BIAS, camera.focal_error)
-        own = replace(bare.scaled(z), size_from=SizeFrom.DEPTH, size_error=size_error, solid=True)
+def make_keyframe(example: Example) -> Keyframe:
+    """Return the example's keyframe, in a frame and of a size that it sets itself."""
+    surface = make_surface(example)
+    camera, ray, radius = surface.camera, surface.middle_ray, surface.ray_radius
+    own = Keyframe(rigid(_FACING, ray), ray, _FACING[2], radius, flat=surface.is_scan, surface=surface)
+    if surface.distance is not None:
+        error = 0.0 if surface.is_rendering else math.hypot(SENSOR_BIAS, camera.focal_error)
+        own = replace(own.scaled(surface.distance), size_from=SizeFrom.DEPTH, size_error=error)
     elif example.width is not None:
-        own = replace(
-            bare.scaled(example.width / surface.width),
-            size_from=SizeFrom.WIDTH,
-            size_error=surface.width_error,
+        own = own.scaled(example.width / own.width)
+        own = replace(own, size_from=SizeFrom.WIDTH, size_error=own.width_error, ruler=example.width)
+    return own if surface.given_pose is None else replace(own, pose=surface.given_pose, fixture=np.eye(4))
+
+
+def make_surface(example: Example) -> Surface:
+    """Describe the example's region, with a depth map if it came with depth."""
+    example, rim = usable(example), region_hull(example)
+    camera = example.camera or _guessed_camera(example.image_size)
+    crop = RectifiedCrop.of(example, camera)
+    sensed = sensed_depth(crop, exact=example.colours != "camera") if example.camera else None
+    surface = Surface(
+        camera=camera,
+        rim=rim,
+        contour=_contour(example),
+        inside=_spread_over(crop, camera),
+        spin=_spin(crop),
+        colours=example.colours,
+        is_scan=example.region == "whole" and sensed is None,
+        is_cut_off=bool(rim.min() <= 0 or (rim >= np.subtract(example.image_size, 1)).any()),
+        tracks=Tracks.none(),
+        given_pose=example.pose,
+    )
+    if sensed is None:
+        return surface
+    depth, error = sensed
+    column, row, _ = np.rint(crop.from_rays @ surface.middle_ray).astype(int)
+    distance = float(np.median(depth[row - 2 : row + 3, column - 2 : column + 3]))
+    return replace(surface, distance=distance, depth_map=crop.depth_map(depth / distance, error / distance))
+
+
+def _guessed_camera(size: tuple[int, int]) -> Camera:
+    focal = max(size) / 2 / math.tan(math.radians(_GUESSED_FOV) / 2)
+    k = [[focal, 0, (size[0] - 1) / 2], [0, focal, (size[1] - 1) / 2], [0, 0, 1]]
+    return Camera(np.array(k), size, focal_error=_GUESSED_FOCAL_ERROR)
+
+
+def _contour(example: Example) -> Floats:
+    """Return the corners of the largest part's outline, and points between those that are far apart."""
+    part = region_parts(example)[0]
+    length = cv2.arcLength(part, closed=True)
+    corners = cv2.approxPolyDP(part, max(_CONTOUR_ERROR * length, 1), closed=True)[:, 0].astype(float)
+    sides = [
+        np.linspace(
+            start, end, 1 + int(math.dist(start, end) / max(_CONTOUR_STEP * length, 1)), endpoint=False
         )
-    if example.pose is not None:
-        own = replace(own, pose=example.pose, fixture=np.eye(4), solid=own.solid or example.width is None)
-    return replace(surface, anchor=anchor or own)
+        for start, end in zip(corners, np.roll(corners, -1, axis=0))
+    ]
+    return np.concatenate(sides) + example.offset
 
 
-def with_dome(surface: Surface, example: Example) -> Surface:
-    """Return the example's surface with a relief that is guessed from its outline."""
-    chart = Chart.of(example, surface.camera).warped(surface.anchor.warp)
-    return replace(surface, relief=dome(chart, surface.anchor))
-
-
-def _spread_over(chart: Chart, camera: Camera) -> Floats:
-    clearance = cv2.distanceTransform(chart.mask, cv2.DIST_L2, 3)
-    rows, columns = np.nonzero(clearance >= min(0.04 * max(chart.mask.shape), clearance.max() / 2))
+def _spread_over(crop: RectifiedCrop, camera: Camera) -> Floats:
+    clearance = cv2.distanceTransform(crop.mask, cv2.DIST_L2, 3)
+    rows, columns = np.nonzero(clearance >= min(_CLEARANCE * max(crop.mask.shape), clearance.max() / 2))
     # Steps of the golden ratio never fall into line with the rows.
     chosen = np.unique((np.arange(_PROBES) * 0.618034 % 1 * len(rows)).astype(int))
-    cells = np.c_[columns[chosen], rows[chosen], np.ones(len(chosen))]
-    return camera.project(cells @ np.linalg.inv(chart.from_rays).T)
+    return camera.project(crop.rays(np.column_stack([columns[chosen], rows[chosen]])))
 
 
-def _spin(chart: Chart) -> float:
-    """Return the root mean square of the turns in the picture that change neither outline nor pattern."""
-    moments = cv2.moments(chart.mask, binaryImage=True)
+def _spin(crop: RectifiedCrop) -> float:
+    """Return the root mean square of the rotations in the picture that change neither outline nor pattern."""
+    moments = cv2.moments(crop.mask, binaryImage=True)
+    if not moments["m00"]:  # thinner than a cell
+        return 0.0
     centre = moments["m10"] / moments["m00"], moments["m01"] / moments["m00"]
-    radius = 0.75 * max(chart.mask.shape)
-    clear = cv2.erode(chart.mask, np.ones((5, 5), np.uint8)) > 0
-    pattern = cv2.GaussianBlur(chart.contrast() * clear, (0, 0), 1.5)
-    rings = np.arange(48) + 0.5
+    radius = 0.75 * max(crop.mask.shape)  # reaches the corners
+    clear = cv2.erode(crop.mask, np.ones((5, 5), np.uint8)) > 0
+    pattern = cv2.GaussianBlur(crop.contrast() * clear, (0, 0), 1.5)
 
-    def change_by_turn(image: Floats) -> tuple[Floats, float]:
-        """The summed squared difference at each turn, and the sum of squares."""
+    def change_by_angle(image: Floats) -> tuple[Floats, float]:
+        """The summed squared difference after each rotation, and the sum of squares."""
         polar = cv2.warpPolar(
-            image, (len(rings), _TURNS), centre, radius, cv2.INTER_LINEAR | cv2.WARP_FILL_OUTLIERS
+            image, (_RINGS, _ANGLES), centre, radius, cv2.INTER_LINEAR | cv2.WARP_FILL_OUTLIERS
         )
-        alike = np.fft.irfft(np.abs(np.fft.rfft(polar, axis=0)) ** 2 @ rings)
+        alike = np.fft.irfft(np.abs(np.fft.rfft(polar, axis=0)) ** 2 @ (np.arange(_RINGS) + 0.5))
         return 2 * (alike[0] - alike), alike[0]
 
-    outline_change, area = change_by_turn((chart.mask > 0).astype(np.float32))
-    pattern_change, energy = change_by_turn(pattern)
-    same = (outline_change < 0.05 * area) & (pattern_change < 0.5 * energy + 1.5**2 * area)
-    turns = 2 * np.pi * np.fft.fftfreq(_TURNS)[same]
-    return float(np.sqrt(np.mean(turns**2))) if np.abs(turns).max() > np.radians(20) else 0.0
+    outline_change, area = change_by_angle((crop.mask > 0).astype(np.float32))
+    pattern_change, energy = change_by_angle(pattern)
+    same = (outline_change <= _SAME_OUTLINE * area) & (
+        pattern_change <= _SAME_PATTERN * energy + _NOISE**2 * area
+    )
+    angles = 2 * np.pi * np.fft.fftfreq(_ANGLES)[same]
+    return float(np.sqrt(np.mean(angles**2))) if np.abs(angles).max() > _LEAST_SPIN else 0.0

@@ -10,7 +10,7 @@ import numpy as np
 
 from objrec_ros.arrays import Bytes, Floats
 from objrec_ros.model.example import Example
-from objrec_ros.model.keyframe import Shape
+from objrec_ros.model.shape import Shape
 
 _POINTS = 100_000  # about as many in a model, however many examples it has
 
@@ -29,14 +29,14 @@ class ObjectModel:
 def object_model(shape: Shape, load: Callable[[int], Example]) -> ObjectModel:
     """Gather the surfaces of the registered examples, which `load` reads by id."""
     points, colours = [np.empty((0, 3))], [np.empty((0, 3), np.uint8)]
-    for key, surface in shape.surfaces.items():
-        if surface.anchor.island or not surface.anchor.size_from:
+    for key, keyframe in shape.keyframes.items():
+        if keyframe.component or not keyframe.size_from:
             continue
         example = load(key)
         rows, columns = np.nonzero(cv2.erode(example.mask, np.ones((3, 3), np.uint8)))
-        step = max(len(rows) * len(shape.surfaces) // _POINTS, len(rows) // 30_000 + 1)
+        step = max(len(rows) * len(shape.keyframes) // _POINTS, len(rows) // 30_000 + 1)
         rows, columns = rows[::step], columns[::step]
-        points.append(surface.lift(np.c_[columns, rows] + np.array(example.offset, float))[0])
+        points.append(keyframe.lift(np.c_[columns, rows] + np.array(example.offset, float))[0])
         colours.append(np.broadcast_to(np.atleast_3d(example.pixels)[rows, columns], (len(rows), 3)))
     return ObjectModel(
         np.concatenate(points), np.concatenate(colours), shape.coverage, shape.unregistered, shape.directions

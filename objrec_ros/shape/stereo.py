@@ -1,126 +1,128 @@
-"""What several examples with known poses say together: how far away the object was, and its relief."""
+"""Choose which keyframes' depth maps are swept, and against which neighbours."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import replace
+from itertools import islice
 
 import numpy as np
 
 from objrec_ros.arrays import Floats
-from objrec_ros.geometry.transforms import apply
 from objrec_ros.model.example import Example
-from objrec_ros.model.keyframe import Surface, Surfaces
-from objrec_ros.model.keyframe_pose import Anchor, SizeFrom
-from objrec_ros.shape.depth_maps import swept_relief
-from objrec_ros.shape.keyframes import with_dome
-from objrec_ros.shape.rectified_crop import Chart
+from objrec_ros.model.keyframe import Keyframe, Keyframes
+from objrec_ros.model.keyframe_pose import StereoPair
+from objrec_ros.shape.depth_maps import swept_depth_map
+from objrec_ros.shape.rectified_crop import RectifiedCrop
 from objrec_ros.workers import Workers
 
+Recipes = dict[int, tuple[StereoPair, ...]]  # by the id of the keyframe to sweep
+
 _NEIGHBOURS = 4
-# Angles between lines of sight. Less gives no depth; more changes the look, and at last the outline too.
+# Angles between viewing directions. Less gives no depth; more changes the look, and at last the outline too.
 _LEAST_BASELINE, _BEST_BASELINE, _MOST_BASELINE = math.radians(4), math.radians(12), math.radians(150)
-_POSES_ERROR = 0.001  # of the size: an arm knows its own motion well
-_SETTLED = 0.25  # radii: a distance that is no further off is left alone, and its relief with it
+_TRUSTED = 0.2  # the most that a pose's error may be of a baseline, unless keypoints tie the two
+_STALE = 0.15  # the share by which a depth map must stand to gain for another sweep
+_MOVED = 0.06  # radii by which a neighbour must have moved for a depth map to be wholly wrong
 
 
-def triangulated(surfaces: Surfaces) -> tuple[Surfaces, bool]:
-    """Slide the regions of posed examples to where their lines of sight meet.
-
-    Also return whether the newest one's line passes through the object, as it must if the poses are right.
-    """
-    posed = {key: surface for key, surface in surfaces.items() if surface.anchor.fixture is not None}
-    anchors = [surface.anchor for surface in posed.values()]
-    best = max(anchors, key=lambda anchor: anchor.size_from)
-    centre = _meeting_point(anchors)
-    if centre is not None:
-        source, error = SizeFrom.POSES, _POSES_ERROR
-    else:  # all look along one line, so only a size given otherwise can help
-        centre, source, error = apply(best.to_object, best.middle), best.size_from, best.size_error
-    if not source:
-        return surfaces, True
-
-    changed = dict(surfaces)
-    for key, surface in posed.items():
-        anchor = surface.anchor
-        z = apply(anchor.pose, centre)[2]
-        is_off = (
-            anchor.size_from == SizeFrom.POSES == source
-            and abs(z - anchor.middle[2]) > _SETTLED * anchor.radius
-        )
-        if z > 0 and (anchor.size_from < source or is_off):
-            anchor = replace(anchor.at_distance(z), size_from=source, size_error=error, solid=True)
-            changed[key] = replace(surface, anchor=anchor, relief=None, neighbours=())
-    newest = changed[max(posed)].anchor
-    seen = apply(newest.pose, centre)
-    miss = np.linalg.norm(seen - newest.middle * seen[2] / newest.middle[2])
-    return changed, bool(seen[2] > 0 and miss < newest.radius)
+def stalest(keyframes: Keyframes, among: Collection[int], most: int) -> Recipes:
+    """Return how to sweep at `most` so many keyframes: those that gain most, by new poses or neighbours."""
+    wanted = [key for key in among if _is_sweepable(keyframes[key])]
+    neighbours = _best_neighbours(keyframes, wanted)
+    gains = {key: _gain(keyframes, key, others) for key, others in neighbours.items()}
+    ranked = sorted(gains, key=lambda key: (-gains[key], -key))
+    return {key: _recipe(keyframes, key, neighbours[key]) for key in ranked[:most] if gains[key] > _STALE}
 
 
-def with_reliefs(surfaces: Surfaces, load: Callable[[int], Example], workers: Workers) -> Surfaces:
-    """Bring the reliefs of solid surfaces without sensed depth up to date.
+def orphaned(keyframes: Keyframes) -> Recipes:
+    """Return how to sweep the keyframes that have lost a neighbour, so that nothing of it remains."""
+    lost = [
+        key for key, each in keyframes.items() if any(pair.other not in keyframes for pair in each.stereo)
+    ]
+    return {key: _recipe(keyframes, key, others) for key, others in _best_neighbours(keyframes, lost).items()}
 
-    One is swept when its neighbours change, unless its pose is itself a guess: then so is its relief.
-    """
-    surfaces = {
-        key: with_dome(surface, load(key)) if surface.anchor.drift and surface.relief is None else surface
-        for key, surface in surfaces.items()
-    }
-    wanted = {
-        key: surface.anchor.solid and (surface.relief is None or bool(surface.neighbours))
-        for key, surface in surfaces.items()
-    }
-    if not any(wanted.values()):
-        return surfaces
-    stale = {
-        key: ids
-        for key, ids in _neighbours(surfaces).items()
-        if wanted[key] and ids != surfaces[key].neighbours
-    }
-    needed = sorted(set(stale).union(*stale.values()))
+
+def swept(
+    keyframes: Keyframes, recipes: Recipes, load: Callable[[int], Example], workers: Workers
+) -> Keyframes:
+    """Return the keyframes with the depth maps that these recipes give."""
+
+    def crop_of(key: int) -> RectifiedCrop:
+        return RectifiedCrop.of(examples[key], keyframes[key].surface.camera)
+
+    def sweep(key: int) -> Keyframe:
+        keyframe, others = keyframes[key], [(crops[pair.other], pair) for pair in recipes[key]]
+        depth_map = swept_depth_map(crops[key], keyframe.surface.ray_radius, others) if others else None
+        return replace(keyframe, stereo=recipes[key]).with_surface(depth_map=depth_map)
+
+    needed = sorted({*recipes, *(pair.other for pairs in recipes.values() for pair in pairs)})
     examples = {key: load(key) for key in needed}
-    charts = dict(zip(needed, workers.map(lambda key: Chart.of(examples[key], surfaces[key].camera), needed)))
-
-    def swept(key: int) -> Surface:
-        others = [(charts[other], surfaces[other].anchor) for other in stale[key]]
-        relief = swept_relief(charts[key], surfaces[key].anchor, others) if others else None
-        return replace(surfaces[key], relief=relief, neighbours=stale[key])
-
-    return {**surfaces, **dict(zip(stale, workers.map(swept, stale)))}
+    crops = dict(zip(needed, workers.map(crop_of, needed)))
+    return keyframes | dict(zip(recipes, workers.map(sweep, recipes)))
 
 
-def _meeting_point(anchors: list[Anchor]) -> Floats | None:
-    sights = np.array([anchor.sight for anchor in anchors])
-    if np.abs(sights @ sights[0]).min() > math.cos(_LEAST_BASELINE):
-        return None
-    across = np.eye(3) - sights[:, :, None] * sights[:, None]
-    eyes = np.array([anchor.to_object[:3, 3] for anchor in anchors])
-    return np.linalg.solve(across.sum(0), np.einsum("nij,nj->i", across, eyes))
+def _is_sweepable(keyframe: Keyframe) -> bool:
+    """An object without a size gets a pose only from depth in the scene, which gives its shape too."""
+    return bool(keyframe.size_from) and keyframe.surface.distance is None and not keyframe.flat
 
 
-def _neighbours(surfaces: Surfaces) -> dict[int, tuple[int, ...]]:
-    """Each example picks among the earlier ones, and keeps the best of its picks and of those who pick it.
-
-    So a new example disturbs only a few others, however many there are.
-    """
-    ids, anchors = list(surfaces), [surface.anchor for surface in surfaces.values()]
-    sights = np.array([anchor.sight for anchor in anchors], np.float32)
-    islands = np.array([anchor.island for anchor in anchors])
-    # A borrowed camera is not where the picture was taken; a pose in metres is no use beside no size.
-    usable = np.array([not a.is_rectified and (a.fixture is None or a.size_from > 0) for a in anchors])
-    links: list[list[tuple[float, int]]] = [[] for _ in ids]
-    for i in np.flatnonzero(usable):
-        angles = np.arccos(np.clip(sights[:i] @ sights[i], -1, 1))
-        fit = (
-            usable[:i]
-            & (islands[:i] == islands[i])
-            & (angles >= _LEAST_BASELINE)
-            & (angles <= _MOST_BASELINE)
+def _best_neighbours(keyframes: Keyframes, wanted: Collection[int]) -> dict[int, dict[int, float]]:
+    """Return for each wanted keyframe the ids of its best neighbours, and the angle to each."""
+    if not wanted:
+        return {}
+    ids, members, found = list(keyframes), list(keyframes.values()), {}
+    directions = np.array([each.viewing_direction for each in members])
+    errors = np.array([each.rotation_error for each in members])
+    is_posed = np.array([each.fixture is not None for each in members])
+    # A scan's outline is that of one face, and would carve away the others.
+    components = np.array([-1 if each.surface.is_scan else each.component for each in members])
+    tied = {
+        (key, other)
+        for key, each in keyframes.items()
+        for other in set(each.surface.tracks.measured.other.tolist())
+    }
+    for key in wanted:
+        own = keyframes[key]
+        angles = np.arccos(np.clip(directions @ own.viewing_direction, -1, 1))
+        rows = np.flatnonzero(
+            (components == own.component) & (angles >= _LEAST_BASELINE) & (angles <= _MOST_BASELINE)
         )
-        others = np.flatnonzero(fit)
-        flaws = np.abs(np.log(angles[others] / _BEST_BASELINE)).round(3)
-        for pick in np.argsort(flaws, kind="stable")[:_NEIGHBOURS]:
-            links[i].append((flaws[pick], ids[others[pick]]))
-            links[others[pick]].append((flaws[pick], ids[i]))
-    return {key: tuple(other for _, other in sorted(own)[:_NEIGHBOURS]) for key, own in zip(ids, links)}
+        trusted = (np.maximum(errors, own.rotation_error) < _TRUSTED * angles) | (
+            is_posed & (own.fixture is not None)
+        )
+        rows = rows[np.argsort(-_worth(angles[rows]).round(3), kind="stable")]
+        picks = (row for row in rows if trusted[row] or {(key, ids[row]), (ids[row], key)} & tied)
+        found[key] = {ids[row]: float(angles[row]) for row in islice(picks, _NEIGHBOURS)}
+    return found
+
+
+def _worth(angles: Floats) -> Floats:
+    """From 0 to 1: how good neighbours at these angles are."""
+    return np.minimum(angles / _BEST_BASELINE, _BEST_BASELINE / angles)
+
+
+def _recipe(keyframes: Keyframes, key: int, others: dict[int, float]) -> tuple[StereoPair, ...]:
+    return tuple(map(StereoPair, others, _projections(keyframes, key, others), others.values()))
+
+
+def _projections(keyframes: Keyframes, key: int, others: Iterable[int]) -> Floats:
+    """Return (N, 3, 4): the `StereoPair.projection` to each other keyframe, by the present poses."""
+    own = keyframes[key]
+    from_own = np.column_stack([own.to_object[:, :3] @ own.warp, own.to_object[:, 3] / own.middle[2]])
+    return np.reshape([keyframes[other].projection for other in others], (-1, 3, 4)) @ from_own
+
+
+def _gain(keyframes: Keyframes, key: int, others: dict[int, float]) -> float:
+    """Return about the share by which a keyframe's depth map would improve with these neighbours."""
+    own = keyframes[key]
+    if not others or not own.stereo:
+        return math.inf if others else 0.0
+    ids, projections, angles = zip(*own.stereo)
+    before, after = _worth(np.array(angles)).sum(), _worth(np.array([*others.values()])).sum()
+    radius, middle = own.surface.ray_radius, own.surface.middle_ray
+    points = np.array([[*middle, 1 - radius / 2], [*middle, 1 + radius / 2]]).T
+    then, now = np.array(projections) @ points, _projections(keyframes, key, ids) @ points
+    moved = np.abs(now / now[:, 2:] - then / then[:, 2:]).max() / radius
+    return float(1 - before / after + moved / _MOVED)

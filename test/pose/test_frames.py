@@ -2,7 +2,6 @@
 
 import sqlite3
 from contextlib import closing
-from itertools import pairwise
 
 import cv2
 import numpy as np
@@ -271,17 +270,20 @@ def test_a_restart_and_a_rebuild_give_the_same_pose(tmp_path):
         assert np.allclose(after.covariance, before.covariance, rtol=1e-3, atol=1e-12)
 
 
-def test_a_solid_taken_as_flat_keeps_one_frame_and_admits_its_doubt(recognizer):
-    first = solids.turned(35, 25)
-    teach_box(recognizer, first, width=0.2)
-    frame = inverse(first) @ box_found(recognizer, first).pose
+def test_further_pictures_narrow_what_a_width_left_open(recognizer):
+    first, between = solids.turned(35, 25), solids.turned(53, 25)
+    corners = (np.indices((2, 2, 2)).reshape(3, -1).T - 0.5) * solids.SIZE + solids.CENTRE
+    advice = teach_box(recognizer, first, width=np.ptp(corners @ first[0, :3])).advice
+    assert any("not known yet" in line for line in advice)
+    rough = box_found(recognizer, between)
     for degrees in (47, 59, 71):
         teach_box(recognizer, solids.turned(degrees, 25))
-    truths = [solids.turned(degrees, 25) for degrees in range(38, 75, 6)]
-    detections = [box_found(recognizer, truth) for truth in truths]
-    assert all(covers(detection, truth @ frame) for detection, truth in zip(detections, truths))
-    steps = [scenes.pose_error(a.pose, b.pose)[1] for a, b in pairwise(detections)]
-    assert 2 < min(steps) <= max(steps) < 12
+    frame = inverse(first) @ box_found(recognizer, first).pose
+    assert np.allclose(first[:3, :3] @ frame[:3, :3], np.diag([1, -1, -1]), atol=0.01)
+    fine = box_found(recognizer, between)
+    assert_at(fine, between @ frame, millimetres=4)
+    assert covers(rough, between @ frame)
+    assert fine.covariance[3:, 3:].trace() < rough.covariance[3:, 3:].trace() / 25
 
 
 def test_a_solid_is_taught_and_found_through_a_distorting_lens(recognizer):

@@ -12,12 +12,12 @@ from objrec_ros.geometry.camera import Camera
 from objrec_ros.geometry.depth import to_metres
 from objrec_ros.geometry.transforms import apply, difference, rigid
 from objrec_ros.learning.arguments import make_example
-from objrec_ros.model.keyframe import Shape
 from objrec_ros.model.match import Match, Pairings
+from objrec_ros.model.shape import Shape
 from objrec_ros.pose.covariance import locate
-from objrec_ros.pose.estimate import Capture
+from objrec_ros.pose.second_look import Capture
 from objrec_ros.shape.components import with_origin
-from objrec_ros.shape.keyframes import make_surface
+from objrec_ros.shape.keyframes import make_keyframe
 from scenes import CAMERA, VGA
 
 PICTURE = scenes.textured(1, (200, 200))
@@ -25,7 +25,7 @@ CORNERS = np.array([[-0.5, -0.5], [199.5, -0.5], [199.5, 199.5], [-0.5, 199.5]])
 
 
 def square(width):
-    return {1: make_surface(make_example(PICTURE, width=width))}
+    return {1: make_keyframe(make_example(PICTURE, width=width))}
 
 
 def planted(truth, width, camera=CAMERA, *, noise=0.0, seed=0, taught=None, edges=False, outliers=0):
@@ -47,9 +47,9 @@ def planted(truth, width, camera=CAMERA, *, noise=0.0, seed=0, taught=None, edge
     return Match("square", 0, homography, 1, homography, seen, 20.0, 1.0, pairings, {})
 
 
-def located(match, surfaces, camera=CAMERA, depth=None):
+def located(match, keyframes, camera=CAMERA, depth=None):
     metres = None if depth is None else to_metres(depth, depth.shape)
-    return locate(match, Shape(surfaces), [1], Capture(PICTURE, camera, metres))
+    return locate(match, Shape(keyframes), Capture(PICTURE, camera, metres))
 
 
 def squared_distance(location, truth):
@@ -91,12 +91,12 @@ def test_edge_points_alone_and_wrong_pairings_give_the_pose(spoilt):
 
 
 def test_the_covariance_covers_the_errors_without_being_vague():
-    rng, surfaces, distances = np.random.default_rng(0), square(0.15), []
+    rng, keyframes, distances = np.random.default_rng(0), square(0.15), []
     for seed in range(150):
         truth = scenes.pose(
             rng.uniform([-0.2, -0.2, 0.4], [0.2, 0.2, 1.2]), rng.uniform(-1, 1, 3) * [40, 40, 180]
         )
-        location = located(planted(truth, 0.15, noise=0.3, seed=seed), surfaces)
+        location = located(planted(truth, 0.15, noise=0.3, seed=seed), keyframes)
         assert np.array_equal(location.covariance, location.covariance.T)
         assert np.linalg.eigvalsh(location.covariance).min() > 0
         distances.append(squared_distance(location, truth))
@@ -104,10 +104,10 @@ def test_the_covariance_covers_the_errors_without_being_vague():
     assert np.median(distances) > 0.5  # planted errors are independent, unlike real ones
 
 
-def test_a_flip_in_doubt_is_spanned_by_the_covariance():
-    truth, surfaces = scenes.pose((0, 0, 2), (0, 20, 0)), square(0.1)
+def test_a_flip_that_is_open_is_spanned_by_the_covariance():
+    truth, keyframes = scenes.pose((0, 0, 2), (0, 20, 0)), square(0.1)
     locations = [
-        located(planted(truth, 0.1, noise=0.5, seed=seed, taught=CORNERS), surfaces) for seed in range(60)
+        located(planted(truth, 0.1, noise=0.5, seed=seed, taught=CORNERS), keyframes) for seed in range(60)
     ]
     flipped = [each for each in locations if scenes.pose_error(each.candidates[0].pose, truth)[1] > 30]
     assert len(flipped) >= 10
@@ -116,21 +116,21 @@ def test_a_flip_in_doubt_is_spanned_by_the_covariance():
 
 
 @pytest.mark.parametrize("distance, sensed", [(0.4, False), (2.0, True)])
-def test_nearness_or_depth_settles_the_flip(distance, sensed):
-    truth, surfaces = scenes.pose((0, 0, distance), (0, 20, 0)), square(0.1)
+def test_a_short_distance_or_depth_settles_the_flip(distance, sensed):
+    truth, keyframes = scenes.pose((0, 0, distance), (0, 20, 0)), square(0.1)
     depth = (
         scenes.plane_depth(truth) + np.random.default_rng(0).normal(0, 0.003, VGA[::-1]) if sensed else None
     )
     for seed in range(20):
-        location = located(planted(truth, 0.1, noise=0.5, seed=seed, taught=CORNERS), surfaces, depth=depth)
+        location = located(planted(truth, 0.1, noise=0.5, seed=seed, taught=CORNERS), keyframes, depth=depth)
         assert scenes.pose_error(location.candidates[0].pose, truth)[1] < 6 and location.has_orientation
 
 
 def test_poses_stay_valid_across_the_image_and_through_a_full_turn():
-    surfaces = square(0.2)
+    keyframes = square(0.2)
     for x, degrees in zip(np.linspace(-0.3, 0.3, 25), np.linspace(0, 360, 25)):
         truth = scenes.pose((x, 0, 1), (0, 0, degrees))
-        pose = located(planted(truth, 0.2), surfaces).candidates[0].pose
+        pose = located(planted(truth, 0.2), keyframes).candidates[0].pose
         assert np.allclose(pose[:3, :3] @ pose[:3, :3].T, np.eye(3), atol=1e-9) and np.linalg.det(pose) > 0
         assert np.allclose(pose, truth, atol=0.002)
 
@@ -144,7 +144,7 @@ def test_the_covariance_is_about_the_cameras_axes():
         assert covariance[wide] > 100 * covariance[narrow]
 
 
-def test_a_distant_origin_inherits_the_doubt_of_the_orientation():
+def test_a_distant_origin_inherits_the_error_of_the_orientation():
     truth, origin = (
         scenes.pose((0, 0, 0.8), (20, 10, 0)),
         rigid(Rotation.from_rotvec([1, 2, 0]).as_matrix(), [0.5, 0, 0]),
