@@ -15,7 +15,7 @@ from objrec_ros.geometry.transforms import apply, difference, lever, moved, rigi
 from objrec_ros.model.keyframe import UNKNOWN_DEPTH, Keyframe
 from objrec_ros.model.match import Match
 from objrec_ros.model.shape import Shape
-from objrec_ros.pose.estimate import Solution, solve
+from objrec_ros.pose.estimate import DepthFit, Solution, solve
 from objrec_ros.pose.refiner import Fit
 from objrec_ros.pose.second_look import Capture
 from objrec_ros.pose.silhouette import silhouette
@@ -51,10 +51,10 @@ class Location:
     outline: Floats | None  # (N, 2) pixels round the whole model, if it has depth maps
 
 
-def locate(match: Match, shape: Shape, capture: Capture, start: Floats | None = None) -> Location | None:
-    """Return the match's place in space, or None if nothing gives it a size. `start` is as for `solve`."""
+def locate(match: Match, shape: Shape, capture: Capture, fitted: DepthFit | None = None) -> Location | None:
+    """Return the match's place in space, or None if nothing gives it a size. `fitted` is as for `solve`."""
     has_size = bool(shape.keyframes[match.example_id].size_from)
-    solutions = solve(match, shape, capture, start) if has_size or capture.depth is not None else []
+    solutions = solve(match, shape, capture, fitted) if has_size or capture.depth is not None else []
     if not solutions or not (has_size or solutions[0].has_depth):
         return None
 

@@ -57,6 +57,14 @@ class Solution:
         return rigid(self.fit.pose[:3, :3], apply(self.fit.pose, -self.pivot))
 
 
+class DepthFit(NamedTuple):
+    """A pose that was fitted to a depth image with the object's whole surface."""
+
+    pose: Floats  # (4, 4) camera-from-object, in metres
+    pivot: Floats  # (3,) the middle of the surface, in the object's frame
+    covariance: Floats  # (6, 6) of the frame moved to `pivot`
+
+
 class Closer(NamedTuple):
     """What a second look found."""
 
@@ -66,12 +74,15 @@ class Closer(NamedTuple):
     keyframe: Keyframe
 
 
-def solve(match: Match, shape: Shape, capture: Capture, start: Floats | None = None) -> list[Solution]:
+def solve(match: Match, shape: Shape, capture: Capture, fitted: DepthFit | None = None) -> list[Solution]:
     """Return the distinct poses that fit, best first; none if the match has too few pairings.
 
-    `start` is a camera-from-object to try first, if the caller knows one.
+    A pose that is already `fitted` stands: the shading of a rendering would only pull it off.
     """
     keyframe, pairings, camera = shape.keyframes[match.example_id], match.pairings, capture.camera
+    if fitted is not None:
+        fit = Fit(fitted.pose @ rigid(np.eye(3), fitted.pivot), 0.0, np.pad(fitted.covariance, (0, 1)), 0.0)
+        return [Solution(fit, fitted.pivot, 1.0, True, keyframe)]
     rows, points, deviations = _lifted(match, shape.keyframes)
     if len(points) < _LEAST_PAIRINGS:
         return []
@@ -90,9 +101,8 @@ def solve(match: Match, shape: Shape, capture: Capture, start: Floats | None = N
     fits = distinct_fits([refine(evidence, each) for each in starts])
 
     if fits and is_solid:
-        known = [] if start is None else [start @ rigid(np.eye(3), pivot)]
         closer = look_closer(
-            [*known, *(fit.pose for fit, _ in fits), starts[-1]], shape, keyframe.component, pivot, capture
+            [*(fit.pose for fit, _ in fits), starts[-1]], shape, keyframe.component, pivot, capture
         )
         if closer:
             evidence, keyframe = closer.evidence, closer.keyframe

@@ -58,8 +58,8 @@ def test_the_part_is_placed_and_a_stranger_is_not(taught, seed):
     pose = placed(PART, seed, -0.05)
     depth = depth_of((PART, pose), (STRANGER, placed(STRANGER, seed, 0.06)))
     [found] = [each for each in seeds_in(depth, solid) if each.support > 0.6]
-    assert np.linalg.norm(apply(found.pose, PART.box[0]) - apply(pose, PART.box[0])) < 0.001
-    assert np.degrees(np.linalg.norm(difference(found.pose, pose)[3:])) < 2
+    assert np.linalg.norm(apply(found.fit.pose, PART.box[0]) - apply(pose, PART.box[0])) < 0.001
+    assert np.degrees(np.linalg.norm(difference(found.fit.pose, pose)[3:])) < 2
     rendering = renderings[found.hint.view]
     middle = rendering.camera.project(apply(rendering.pose, PART.box[0]))
     assert (

@@ -13,12 +13,15 @@ from objrec_ros.geometry.camera import Camera
 from objrec_ros.geometry.transforms import apply, inverse, rigid
 from objrec_ros.model.example import Example
 from objrec_ros.model.match import Hint, Match
+from objrec_ros.pose.estimate import DepthFit
 from objrec_ros.search.depth.oriented_points import DepthImage
 from objrec_ros.search.depth.placements import Placement, find_placements
 from objrec_ros.search.depth.solid import DepthKeyframe, Solid, make_solid
 from objrec_ros.workers import Workers
 
 _SPREAD = 1.5  # pixels: the parallax between a rendering and a direction a few degrees from it
+# Spacings by which the rim of a fit errs: with full support, and more for each unit of support that it lacks.
+_FIT_ERROR, _UNSUPPORTED_ERROR = 0.04, 0.4
 _SAME_PLACE = 0.6  # intersection over union, of a seed's outline and that of its match
 
 
@@ -52,7 +55,7 @@ class SolidObject:
 class DepthSeed:
     name: str
     hint: Hint
-    pose: Floats  # (4, 4) camera-from-object
+    fit: DepthFit
     support: float  # how well the depth bears it out, at most 1
     outline: Floats  # (N, 2) pixels, convex
 
@@ -92,6 +95,7 @@ def _seed(placement: Placement, owner: SolidObject, camera: Camera) -> DepthSeed
     in_view, pixels = in_view / in_view[:, 2:], camera.project(apply(pose, points))
     homography = np.vstack([np.linalg.lstsq(in_view, pixels, rcond=None)[0].T, [0, 0, 1]])
     outline = cv2.convexHull(pixels.astype(np.float32))[:, 0]
-    return DepthSeed(
-        owner.name, Hint(owner.views[keyframe], homography, _SPREAD), pose, placement.support, outline
-    )
+    error = solid.spacing * (_FIT_ERROR + _UNSUPPORTED_ERROR * (1 - placement.support))
+    fit = DepthFit(pose, solid.centre, np.diag(np.repeat([error, error / solid.radius], 3) ** 2))
+    hint = Hint(owner.views[keyframe], homography, _SPREAD)
+    return DepthSeed(owner.name, hint, fit, placement.support, outline)
