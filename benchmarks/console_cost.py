@@ -8,10 +8,11 @@ import threading
 import time
 
 import numpy as np
-from node_stream import WIDTH, film, play, usage
+from node_films import WIDTH, drifting
+from node_stream import Player, usage
 
 import scenes
-from harness import CameraDriver, Harness, capture, wait_for
+from harness import Harness, capture, wait_for
 from objrec_ros.frames.synchronizer import seconds
 from objrec_ros.msg import DetectionArray
 from viewer import Console
@@ -49,18 +50,18 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--seconds", type=float, default=20.0, help="of each measurement")
     duration = parser.parse_args().seconds
-    pictures, latencies, end = [scenes.textured(seed) for seed in (1, 2, 3)], [], threading.Event()
+    pictures, latencies = {f"print{seed}": scenes.textured(seed) for seed in range(3)}, []
     with Harness() as harness:
         node = harness.start()
-        for number, picture in enumerate(pictures):
-            assert node.call("learn", name=f"print{number}", width=WIDTH, capture=capture(picture)).success
+        for name, picture in pictures.items():
+            assert node.call("learn", name=name, width=WIDTH, capture=capture(picture)).success
         harness.node.create_subscription(
             DetectionArray, "/objrec/detections", lambda a: latencies.append(time.time() - seconds(a)), 10
         )
-        camera = CameraDriver(harness.node), film(pictures, scenes.clutter(0)), end
-        (player := threading.Thread(target=play, args=camera)).start()
+        player = Player(harness.node, drifting(pictures, scenes.clutter(0)), qos=1)
+        player.start()
         harness.callback(player.join)
-        harness.callback(end.set)
+        harness.callback(player.stop.set)
         wait_for(lambda: latencies)
 
         print("               results/s latency ms node ms/frame console cores pictures/s")
@@ -75,6 +76,13 @@ def main():
             stop.set()
             for viewer in viewers:
                 viewer.join()
+
+        node.set(enabled=False)  # so that the node's time is the cut's alone
+        for _ in range(2):  # the first loads what cutting needs
+            start, before = time.monotonic(), usage(node.process)[1]
+            console.request("/api/cut", {"name": "print1", "point": [320, 240]}).json()
+        cpu = usage(node.process)[1] - before
+        print(f"from a click to its cut: {time.monotonic() - start:.2f} s, and {cpu:.2f} s of the node's CPU")
 
 
 if __name__ == "__main__":

@@ -23,13 +23,18 @@ class Film(NamedTuple):
 
 
 def covers(data, recognizer):
-    """Teach 100 covers. Three of them drift and turn, and end where they began."""
+    """Teach 100 covers. Three of them are in view."""
     train = json.loads((data / "covers/truth.json").read_text())["train"]
     pictures = {each["name"]: cv2.imread(str(data / "covers" / each["image"])) for each in train}
     for name, picture in pictures.items():
         recognizer.learn(name, picture, width=WIDTH)
-    in_view, frames = list(pictures)[10::30], []
     background = cv2.resize(cv2.imread(str(min((data / "milieu").iterdir()))), scenes.VGA)
+    return drifting(dict(list(pictures.items())[10::30]), background)
+
+
+def drifting(pictures, background):
+    """Three pictures, by name, drift and turn, and end where they began."""
+    in_view, frames = list(pictures), []
     for number in range(180):
         image = background
         for place, name in enumerate(in_view):
