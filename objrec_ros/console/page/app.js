@@ -54,10 +54,10 @@ async function askForState() {
 async function askForPicture() {
   try {
     const frame = await get(`live?after=${picture.number}`);
-    inView.show(frame?.detections ?? []);
     if (frame) {
       picture = { number: frame.number, at: performance.now(), refusal: "" };
       stage.showLive(frame);
+      inView.show(frame.detections);
       if (state) showStatus();
     }
     return 0;
