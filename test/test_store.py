@@ -19,6 +19,7 @@ from objrec_ros.library.database import default_path
 from objrec_ros.library.tables import Store, Update
 from objrec_ros.limits import check_name
 from objrec_ros.model.example import Example
+from objrec_ros.model.keyframe_pose import KeyframePose
 
 finite = st.floats(-1e3, 1e3)
 
@@ -84,6 +85,14 @@ def test_a_name_is_refused_or_stays_the_same_text(name):
         save(store, name, poster(1))
         assert store.names() == [name] and store.entry(name).example_ids == (1,)
         assert store.entry(name + " ") is None
+
+
+def test_a_stored_pose_stays_rigid_however_often_its_frame_is_restored():
+    truth = scenes.pose((0.1, 0, 0.5), (10, 20, 30))
+    keyframe = KeyframePose(truth, truth[:3, 3], truth[:3, 2], 0.1)
+    for _ in range(200):
+        keyframe = keyframe.reframed(keyframe.to_object @ keyframe.pose)
+    np.testing.assert_allclose(keyframe.pose, truth, atol=1e-9)
 
 
 def test_ids_are_not_given_out_twice_and_forgotten_pixels_leave_the_file(path):

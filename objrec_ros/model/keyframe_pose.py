@@ -97,7 +97,10 @@ class KeyframePose:
     def reframed(self: Self, origin: Floats) -> Self:
         """Return this for a new object frame, whose pose in the present one is `origin`."""
         fixture = None if self.fixture is None else self.fixture @ origin
-        return replace(self, pose=self.pose @ origin, fixture=fixture)
+        # An origin is often made of poses, so their rounding errors would multiply with each example taught.
+        pose = self.pose @ origin
+        pose[:3, :3] += (np.eye(3) - pose[:3, :3] @ pose[:3, :3].T) @ pose[:3, :3] / 2  # towards a rotation
+        return replace(self, pose=pose, fixture=fixture)
 
     def scaled(self: Self, factor: float) -> Self:
         """Return this for an object `factor` times as large, its origin at the same spot."""
