@@ -194,6 +194,32 @@ def test_the_first_format_still_opens(tmp_path):
     assert found.name == "thé vert" and metres < 0.005 and degrees < 3
 
 
+def test_the_second_format_still_opens(tmp_path):
+    """Never regenerate this file either. It has no cache, which every later release would discard."""
+    with Recognizer(shutil.copy(HERE / "format-2.db", tmp_path)) as recognizer:
+        held = {name: (k.example_ids, k.ignored, k.has_mesh) for name, k in recognizer.objects.items()}
+        assert held == {
+            "thé vert": ([1], False, False),
+            "not this": ([2], True, False),
+            "block": ([3], False, True),
+        }
+        # The block is 60 x 40 x 20 mm, and its origin was moved to its lower face.
+        np.testing.assert_allclose(
+            recognizer.mesh("block").box, [[0, 0, 0.01], [0.06, 0.04, 0.02]], atol=1e-6
+        )
+        assert (
+            recognizer.example("block").colours == "none"
+            and len([*recognizer.library.store.surroundings()]) == 1
+        )
+        assert names_in(recognizer, scenes.showing(recognizer.example("not this").pixels)) == []
+        tea, truth = recognizer.example("thé vert").pixels, scenes.pose((0.02, 0, 0.35), (10, 20, 30))
+        scene = scenes.paste(scenes.backdrop(), tea, scenes.projection(tea, 0.1, truth))
+        (found,) = recognizer.recognize(scenes.photograph(scene), scenes.CAMERA, only=["thé vert"])
+        grasp = found.pose @ recognizer.objects["thé vert"].frames["top grasp"]
+    metres, degrees = scenes.pose_error(grasp, truth @ scenes.pose((0, 0.02, 0.01), (180, 0, 0)))
+    assert metres < 0.005 and degrees < 3
+
+
 def durable_rows(path):
     with closing(sqlite3.connect(path)) as db:
         tables = {"objects": "id, name", "examples": "*", "surroundings": "*"}
