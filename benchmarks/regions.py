@@ -2,7 +2,7 @@
 """Compare the cuts from a loose box, a point or nothing with labelled masks, and count refused rooms.
 
 regions.py --data DATA linemod tabletop board --unseen
-regions.py --data DATA empty milieu
+regions.py --data DATA empty
 regions.py --data DATA linemod --painted-out
 """
 
@@ -17,8 +17,6 @@ from score import loose_box, open_system, teach
 
 from objrec_ros.errors import NothingToLearn
 from objrec_ros.learning.arguments import make_example
-from objrec_ros.segmentation.choice import in_the_middle
-from objrec_ros.segmentation.cues import Picture
 
 FITTED_SETS = ["linemod", "tabletop", "kitchen-views", "toys", "turntable", "groceries"]
 
@@ -78,13 +76,6 @@ def score_rooms(paths):
     return f"refused {refused} of {len(paths)}"
 
 
-def usual_prominence(paths):
-    """What _LEAST_PROMINENCE in segmentation/choice.py is set by."""
-    found = [in_the_middle(Picture(cv2.imread(str(path)))) for path in paths]
-    reached = np.quantile([each.votes if each else 0 for each in found], 11 / 12)
-    return f"one room in twelve reaches a prominence of {reached:.2f}"
-
-
 def score_painted_out(folder, examples):
     """Teach by loose boxes, and search the same pictures with the object filled in from its surroundings."""
     recognizer, make_camera = open_system("objrec")
@@ -109,9 +100,6 @@ def main():
     args = parser.parse_args()
     seen = fitted_names(args.data) if args.unseen else set()
     for folder in (args.data / name for name in args.sets):
-        if folder.name == "milieu":
-            print(f"{folder.name:15}{usual_prominence(sorted(folder.glob('*.jpg'))[:: args.every])}")
-            continue
         truth = json.loads((folder / "truth.json").read_text())
         examples = [example for example in truth["train"] if example["name"] not in seen][:: args.every]
         if not any(scene["objects"] for scene in truth["scenes"]):

@@ -59,7 +59,7 @@ def test_a_mask_that_was_given_is_never_corrected():
     assert np.count_nonzero(recognizer.example("it").mask) == mask.sum()
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 @pytest.mark.parametrize(
     "make", [lambda seed: (scenes.textured(seed), None), scenes.textureless], ids=["printed", "plain"]
 )

@@ -19,6 +19,9 @@ from objrec_ros.segmentation.motion import evidence_of_example
 
 _MOST_COMPARED = 2  # earlier examples
 _SURE = 2.0  # log odds of a match: what a wrong one takes from a mask is lost
+# Nats for the mean pixel that is kept, when about nine in ten agree. With less, the two show the object from
+# different directions, and what differs may be a side that has turned into view.
+_SAME_VIEW = 1.3
 _AGAINST = -0.7  # nats for its mean pixel: a part must be twice as likely backdrop as object
 _LEAST_PART = 0.03  # of the mask: a smaller part is not worth learning the object again
 _MOST_DROPPED = 0.5  # of the mask: if more disagrees, it is the match that is wrong
@@ -50,6 +53,8 @@ def _corrected(example: Example, other: Example, homography: Floats) -> Example 
     to_picture, to_other = affine(1.0, *example.offset), np.linalg.inv(affine(1.0, *other.offset))
     motions = to_other @ homography @ to_picture, to_other @ to_picture
     evidence = evidence_of_example(image, mask, as_bgr(other.pixels), *motions)
+    if evidence[mask].mean() < _SAME_VIEW * (1 - _MOST_DROPPED):
+        return None
     cut = cut_in_box(Picture(image, example.depth, evidence), grown(bounds(mask), LOOSENESS, mask.shape))
 
     # A second cut differs a little anyway, so only the solid parts go that the other example speaks against.
@@ -60,4 +65,6 @@ def _corrected(example: Example, other: Example, homography: Floats) -> Example 
     if not 0 < backdrop.sum() < _MOST_DROPPED * mask.sum():
         return None
     kept = mask & (cut.mask | ~widened(backdrop, 2))
+    if evidence[kept].mean() < _SAME_VIEW:
+        return None
     return dataclasses.replace(example, mask=kept * np.uint8(255), certainty=cut.certainty)

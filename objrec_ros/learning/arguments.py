@@ -15,7 +15,7 @@ from objrec_ros.geometry.camera import Camera
 from objrec_ros.geometry.depth import to_metres
 from objrec_ros.limits import Box, check_box, check_image
 from objrec_ros.model.example import Example
-from objrec_ros.segmentation.boxes import bounds, grown, window
+from objrec_ros.segmentation.boxes import bounds, grown, window, without_specks
 from objrec_ros.segmentation.choice import find_object
 from objrec_ros.segmentation.cues import Picture, as_bgr
 from objrec_ros.segmentation.cut import Cut
@@ -28,8 +28,7 @@ _MARGIN = 0.25
 _LEAST_MARGIN = 12  # pixels, for thin things
 _LEAST_AREA = 200  # pixels: less holds hardly two patches
 _BLANK = 6  # grey levels: a smoothed picture that spans less shows only noise
-_SPECK = 0.01  # of a mask's area: a lone part that is smaller is a slip of the brush
-_LONE = 0.1  # of the root of a mask's area: the gap that makes a part lone
+_LONE = 0.1  # of the root of a mask's area: a speck this far from the rest is a slip of the brush
 _MOST_RECENT = 4  # frames that are compared: more add time, and no evidence
 _SHORTEST, _LONGEST = 1e-6, 1e4  # metres: from a microscope's field to an aerial view
 _ROTATION_SLACK = 0.02  # passes a matrix typed with two or three decimals
@@ -66,7 +65,8 @@ def make_example(
 
     kind: Literal["whole", "mask", "roi", "point", "auto"]
     if mask is not None:
-        kind, cut = "mask", Cut(_without_specks(_checked_mask(mask, size, box)), 1.0)
+        given = _checked_mask(mask, size, box)
+        kind, cut = "mask", Cut(without_specks(given, math.ceil(_LONE * math.sqrt(given.sum()))), 1.0)
     elif roi is None and pixel is None:
         kind, cut = "whole", Cut(np.ones(image.shape[:2], bool), 1.0)
     else:
@@ -117,15 +117,6 @@ def _checked_mask(mask: Array, size: tuple[int, int], box: Box | None) -> Array:
         where = " inside the roi" if box else ""
         raise BadInput(f"The mask is zero everywhere{where}. Make it non-zero on the object.")
     return region
-
-
-def _without_specks(mask: Array) -> Array:
-    """Drop stray pixels, which would stretch the outline, and with it the object's centre and width."""
-    area = np.count_nonzero(mask)
-    gap = math.ceil(_LONE * math.sqrt(area))
-    _, parts = cv2.connectedComponents(cv2.dilate(mask.view(np.uint8), np.ones((gap, gap), np.uint8)))
-    areas = np.bincount(parts[mask], minlength=parts.max() + 1)
-    return mask & (areas >= min(_SPECK * area, areas.max()))[parts]
 
 
 def _checked_frames(recent: Sequence[Array], image: Bytes) -> list[Bytes]:

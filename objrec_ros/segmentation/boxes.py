@@ -10,6 +10,8 @@ import numpy as np
 from objrec_ros.arrays import Array, Bytes
 from objrec_ros.limits import Box
 
+_SPECK = 0.01  # of a mask's area
+
 
 def window(box: Box) -> tuple[slice, slice]:
     """Return the index that cuts `box` out of an image."""
@@ -25,7 +27,7 @@ def padded(image: Array, box: Box) -> Array:
     return cv2.copyMakeBorder(part, *(max(each, 0) for each in beyond), cv2.BORDER_REPLICATE)
 
 
-def resampled(image: Array, size: tuple[int, int]) -> Array:
+def resampled(image: Array, size: tuple[int, ...]) -> Array:
     """Return `image` at another width and height: averaged along an axis that shrinks, else interpolated."""
     smaller = min(size[0], image.shape[1]), min(size[1], image.shape[0])
     return cv2.resize(cv2.resize(image, smaller, interpolation=cv2.INTER_AREA), size)
@@ -72,6 +74,13 @@ def widened(mask: Array, pixels: int) -> Array:
     operation = cv2.MORPH_DILATE if pixels > 0 else cv2.MORPH_ERODE
     disc = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * abs(pixels) + 1,) * 2)
     return cv2.morphologyEx(mask.view(np.uint8), operation, disc) > 0
+
+
+def without_specks(mask: Array, gap: int) -> Array:
+    """Drop tiny parts `gap` pixels or more from the rest. They would stretch the outline and the width."""
+    _, parts = cv2.connectedComponents(cv2.dilate(mask.view(np.uint8), np.ones((gap, gap), np.uint8)))
+    areas = np.bincount(parts[mask], minlength=parts.max() + 1)
+    return mask & (areas >= min(_SPECK * areas.sum(), areas.max()))[parts]
 
 
 def shrunk(image: Bytes, side: float) -> Bytes:

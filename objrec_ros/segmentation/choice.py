@@ -27,8 +27,9 @@ _GLANCE = 185  # pixels: the side of a square with as many as are looked at for 
 _RING = (3, 14)  # such pixels from a thing: where its surroundings begin and end
 _NOISE = 3.0  # grey levels across three such pixels
 _BOLD_POWER = 0.4  # of how much more pattern it has than they: windows and cupboards have little
-# The middle of about one ordinary room in twelve is more prominent: see `benchmarks/regions.py milieu`.
-_LEAST_PROMINENCE = 1.7
+# About one ordinary room in fifteen has a thing this prominent in its middle, and an object on a table
+# reaches 2 to 6. `benchmarks/regions.py empty` counts the rooms that pass.
+_LEAST_PROMINENCE = 1.8
 
 
 class Candidate(NamedTuple):
@@ -130,5 +131,6 @@ def _rough(picture: Picture, point: Point | None) -> Candidate | None:
         best = in_the_middle(small)
     else:
         x, y = (at * new // old for at, new, old in zip(point, size, picture.image.shape[1::-1]))
-        best = _best(_candidates(small, (x, y)))
+        found = _candidates(small, (x, y))  # a click is on the table too, but means the smaller thing
+        best = _best([Candidate(mask, votes / mask.mean() ** _SIZE_POWER) for mask, votes in found])
     return best and best._replace(mask=resized(best.mask, picture.image.shape))

@@ -25,6 +25,7 @@ from objrec_ros.segmentation.boxes import (
     resampled,
     widened,
     window,
+    without_specks,
 )
 from objrec_ros.segmentation.cues import SURROUNDINGS, Picture, Point, Window, colour_cue
 from objrec_ros.segmentation.network import weigh
@@ -34,9 +35,7 @@ LOOSENESS = 0.12  # of an object's size, on each side: the kind of box that the 
 
 # Each round sees the window mirrored another way, so that their errors differ.
 _MIRRORS = (np.s_[:, :], np.s_[:, ::-1], np.s_[::-1, :], np.s_[::-1, ::-1])
-_FILLS = 0.85  # of a box: an object that covers this much is all of it, as a crop of a poster is
-_CLOSER = 0.08  # of a first cut's size, on each side: room for what it missed
-_CAUTION = 0.7  # nats: backdrop that is learned does twice the harm of a piece of the object that is lost
+_FILLS = 0.9  # of a box: an object that covers this much is all of it, as a crop of a poster is
 _GAP = 2  # cells: parts this far from each other are still one object
 
 
@@ -50,16 +49,16 @@ class Cut:
 
 def cut_in_box(picture: Picture, box: Box, point: Point | None = None) -> Cut:
     """Return the object in `box`, which may be all of it. The mask is never empty."""
-    rough = _look(picture, around(box, SURROUNDINGS), box, point).cut()
-    whole = filled(box, rough.mask.shape)
-    if not 0 < overlap(rough.mask, whole) < _FILLS:
-        return Cut(whole, rough.certainty)
-    cut = rough
-    for last in (False, True):  # a closer box shows the object larger, and more of the backdrop beside it
-        closer = common(box, around(bounds(cut.mask), _CLOSER, at_least=_GAP))
-        cut = _look(picture, around(closer, SURROUNDINGS), closer, point, len(_MIRRORS), _CAUTION).cut(last)
-        if not cut.mask.any():
-            return rough
+    glance = _look(picture, around(box, SURROUNDINGS), box, point, rounds=1).cut()
+    whole = filled(box, glance.mask.shape)
+    if overlap(glance.mask, whole) > _FILLS:
+        return Cut(whole, glance.certainty)
+    cut = Cut(whole, 0.0)
+    for sharp in (False, True):
+        found = _look(picture, around(box, SURROUNDINGS), box, point, len(_MIRRORS)).cut(sharp)
+        cut = found if found.mask.any() else cut
+        # A closer box shows the object larger, and more of the backdrop beside it.
+        box = common(box, around(bounds(cut.mask), LOOSENESS, at_least=_GAP))
     return cut
 
 
@@ -90,12 +89,10 @@ class _Look:
         mask = np.zeros(self.picture.image.shape[:2], bool)
         left, top, width, height = self.allowed
         mask[window(self.allowed)] = inside[window((left - x, top - y, width, height))]
-        return Cut(mask, self.certainty)
+        return Cut(without_specks(mask, gap=1) if sharp and mask.any() else mask, self.certainty)
 
 
-def _look(
-    picture: Picture, area: Box, box: Box | None, point: Point | None, rounds: int = 2, caution: float = 0.0
-) -> _Look:
+def _look(picture: Picture, area: Box, box: Box | None, point: Point | None, rounds: int = 2) -> _Look:
     view, verdicts = Window(picture, area, box, point), []
     guess = view.guess
     for mirror in _MIRRORS[:rounds]:
@@ -105,7 +102,7 @@ def _look(
         log_odds = np.mean([each for each, _ in verdicts[1:] or verdicts], axis=0)
         guess = expit(log_odds)
     allowed = grown(box or area, 0, picture.image.shape)
-    log_odds = _one_piece(log_odds - caution, view.guess)
+    log_odds = _one_piece(log_odds, view.guess)
     return _Look(picture, area, allowed, log_odds, float(np.mean([each for _, each in verdicts])))
 
 

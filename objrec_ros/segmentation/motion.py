@@ -82,10 +82,10 @@ def _likelihood(image: Bytes, other: Bytes, motion: Floats, surface: Array) -> F
 
 def _two_motions(image: Bytes, other: Bytes, mask: Array) -> tuple[Floats, Floats] | None:
     """Return the homographies of the object and of the backdrop into `other`, if they differ."""
-    greys = [cv2.cvtColor(each, cv2.COLOR_BGR2GRAY) for each in (image, other)]
+    grey, later = (cv2.cvtColor(each, cv2.COLOR_BGR2GRAY) for each in (image, other))
     near = widened(mask, 2)  # a textureless object has corners only on its outline
-    backdrop, _ = _motion(*_tracks(*greys, ~near))
-    start, end = _tracks(*greys, near)
+    backdrop, _ = _motion(*_tracks(grey, later, ~near))
+    start, end = _tracks(grey, later, near)
     moved = np.linalg.norm(transform(backdrop, start) - end, axis=1) > _SLACK
     own, agreeing = _motion(start[moved], end[moved])
     return (own, backdrop) if agreeing > _MOVING * len(start) else None

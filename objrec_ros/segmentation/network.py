@@ -47,5 +47,5 @@ def _layer(name: str, maps: Floats) -> Floats:
     size, stride = len(weights), 2 if name.startswith("down") else 1
     border = ((size - 1) // 2,) * 2
     patches = sliding_window_view(np.pad(maps, (border, border, (0, 0))), weights.shape[:3])
-    result = np.tensordot(patches[::stride, ::stride, 0], weights.astype(np.float32), 3) + bias
+    result: Floats = np.tensordot(patches[::stride, ::stride, 0], weights.astype(np.float32), 3) + bias
     return result if name.startswith("out") else np.maximum(result, 0)

@@ -82,7 +82,7 @@ def _straight_edge(layers: Floats, start: Floats, end: Floats, reach: int) -> Fl
     outward = np.array([end[1] - start[1], start[0] - end[0]]) / np.linalg.norm(end - start)
     ends = np.linspace(start, end, 11)[[1, -2]]  # corners may be rounded, or cut off by perspective
     offsets, along = np.arange(-reach, reach + 1), np.linspace(0, 1, _SAMPLES)
-    places = np.linspace(*ends, _SAMPLES) + offsets[:, None, None] * outward
+    places = np.linspace(ends[0], ends[1], _SAMPLES) + offsets[:, None, None] * outward
     strip = cv2.remap(
         layers, places.astype(np.float32), None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE
     )
