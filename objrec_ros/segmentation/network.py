@@ -9,7 +9,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy.special import expit
 
-from objrec_ros.arrays import Floats
+from objrec_ros.arrays import Array, Floats
 from objrec_ros.fitted import tables
 
 LEVELS = 4  # each has half the resolution of the one before
@@ -47,5 +47,5 @@ def _layer(name: str, maps: Floats) -> Floats:
     size, stride = len(weights), 2 if name.startswith("down") else 1
     border = ((size - 1) // 2,) * 2
     patches = sliding_window_view(np.pad(maps, (border, border, (0, 0))), weights.shape[:3])
-    result: Floats = np.tensordot(patches[::stride, ::stride, 0], weights.astype(np.float32), 3) + bias
+    result: Array = np.tensordot(patches[::stride, ::stride, 0], weights.astype(np.float32), 3) + bias
     return result if name.startswith("out") else np.maximum(result, 0)
