@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import math
 from collections import deque
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -15,25 +17,42 @@ from objrec_ros.geometry.camera import Camera
 from objrec_ros.geometry.depth import to_metres
 from objrec_ros.geometry.homography import affine, resizing, transform
 from objrec_ros.learning.advice import blur_of
-from objrec_ros.learning.arguments import Roi, checked_width, make_example
+from objrec_ros.learning.arguments import Roi, checked_transform, checked_width, make_example
 from objrec_ros.limits import MAX_EXAMPLES, check_image, check_name
 from objrec_ros.model.example import Example
+from objrec_ros.model.shape import Shape
 from objrec_ros.recognizer import Recognizer
-from objrec_ros.segmentation.boxes import shrunk
+from objrec_ros.segmentation.boxes import grown, shrunk
+from objrec_ros.segmentation.cues import Picture, as_bgr
+from objrec_ros.segmentation.cut import cut_in_box
 from objrec_ros.segmentation.follower import Follower
+from objrec_ros.shape.prediction import predicted
 from objrec_ros.tracker import Tracker
 
 _FRAME = 1 / 30  # seconds: the pace at which frames are taken to come
 _SURE = 0.9  # probability: what is learned from a wrong match stays
 _ALIKE = 0.85  # correlation with an example, above which a frame is not worth a try
-_TURNED = 0.06  # foreshortening at which a side may have come into view, however alike the known one is
-_PAUSE = 3  # frames to let pass after one that taught nothing
+_FORESHORTENED = (
+    0.06  # foreshortening at which a side may have come into view, however alike the known one is
+)
+_PAUSE = 2  # frames until the next try, after one that was blurred or could not be cut
+_LEAST_STEP = math.radians(10)  # between the examples of a sequence with poses
+_FOUND = 0.3  # the certainty of a cut, below which nothing is where the pose says
+_LOST = 5  # frames in a row without the object
 _MORE_BLUR = 1.0  # pixels by which a frame may be more blurred than the first
+
+
+class _Frame(NamedTuple):
+    image: Bytes
+    depth: Floats | None  # metres
+    camera: Camera | None
+    pose: Floats | None
 
 
 class SequenceLearner:
     """Takes frames one by one, follows the object through them, and stores those that show something new.
 
+    A frame with a pose needs no recognition, so an arm may move in steps of any size.
     Every example is stored at once, so stopping at any time keeps what was learned.
 
     Args:
@@ -46,7 +65,6 @@ class SequenceLearner:
     Attributes:
         example_ids: The examples stored so far.
         outline: (N, 2) pixels round the object in the latest of them.
-        advice: What `Recognizer.learn` said of the first frame.
     """
 
     def __init__(
@@ -62,7 +80,8 @@ class SequenceLearner:
         self._roi, self._point, self._width = roi, point, checked_width(width)
         self.example_ids: list[int] = []
         self.outline: Floats = np.empty((0, 2))
-        self.advice: list[str] = []
+        self._advice: list[str] = []
+        self._gaps: list[range] = []  # of the frames without the object; the first frame is 0
         self._tracker = Tracker(recognizer)
         self._frames = self._next_try = self._instance = 0
         self._copies: set[int] = set()  # ids of other instances
@@ -71,6 +90,23 @@ class SequenceLearner:
         self._nearest: Example | None = None
         # Each with the example that its frame was matched to, and the homography to that one's pixels.
         self._latest: deque[tuple[Example, int, Floats]] = deque(maxlen=3)
+
+    @property
+    def advice(self) -> list[str]:
+        """What `Recognizer.learn` said of the first frame and still holds, and what the sequence missed."""
+        lines, shape = list(self._advice), self._shape()
+        if gaps := [f"{gap[0] + 1} to {gap[-1] + 1}" for gap in self._gaps if len(gap) >= _LOST]:
+            lines.append(
+                f"The object was lost in frames {', '.join(gaps)}, so what it showed there was not learned. "
+                "Teach it again from a side that is known, and go on from there more slowly."
+            )
+            if len(shape.directions) > 2:
+                lines.append(f"Round it, a gap of {math.degrees(shape.widest_gap):.0f} degrees is left.")
+        if loose := [str(each) for each in shape.unregistered if each in self.example_ids]:
+            lines.append(
+                f"Examples {', '.join(loose)} have no pose in the object's frame, and give no orientation."
+            )
+        return lines
 
     @property
     def ended(self) -> bool:
@@ -90,31 +126,75 @@ class SequenceLearner:
         """
         image = check_image(image)
         if self._follower is None:
-            first = make_example(
-                image,
-                roi=self._roi,
-                point=self._point,
-                width=self._width,
-                depth=depth,
-                camera=camera,
-                pose=pose,
-            )
-            report = self._recognizer.add(self._name, first)
-            self.example_ids, self.outline, self.advice = [report.example_id], report.outline, report.advice
-            self._most_blur = blur_of(first) + _MORE_BLUR
-            self._follower = Follower(image, _placed(first, np.eye(3), image.shape))
+            self._begin(image, depth, camera, pose)
             return True
-        if self.ended or (seen := self._follow(image)) is None:
+        if self.ended:
             return False
-        if self._frames >= self._next_try and (expected := self._worth_learning(image, seen)) is not None:
-            metres = None if depth is None else to_metres(depth, image.shape)
-            mask = self._follower.cut(image, expected, metres)
-            if mask is None or not self._learn(seen, image, mask, metres, camera, pose):
+        self._frames += 1
+        metres = None if depth is None else to_metres(depth, image.shape)
+        frame = _Frame(image, metres, camera, None if pose is None else checked_transform(pose))
+        # Until there is a size, a pose does not say how far away the object is.
+        has_size = any(self._recognizer.objects[self._name].box_size)
+        in_view = self._by_pose(frame) if has_size else None
+        if in_view is None:
+            in_view = self._by_recognition(frame, self._follower) or bool(
+                not has_size and self._by_pose(frame)
+            )
+        if not in_view:
+            start = (
+                self._gaps.pop().start if self._gaps and self._gaps[-1].stop == self._frames else self._frames
+            )
+            self._gaps.append(range(start, self._frames + 1))
+        return in_view
+
+    def _begin(self, image: Bytes, depth: Array | None, camera: Camera | None, pose: Array | None) -> None:
+        first = make_example(
+            image, roi=self._roi, point=self._point, width=self._width, depth=depth, camera=camera, pose=pose
+        )
+        report = self._recognizer.add(self._name, first)
+        self.example_ids, self.outline, self._advice = [report.example_id], report.outline, report.advice
+        self._most_blur = blur_of(first) + _MORE_BLUR
+        self._follower = Follower(image, _placed(first, np.eye(3), image.shape))
+
+    def _by_pose(self, frame: _Frame) -> bool | None:
+        """Learn the object where the frame's pose puts it. Return whether it is there, if that is known."""
+        if frame.pose is None or not isinstance(frame.camera, Camera):
+            return None
+        expected = predicted(self._shape(), frame.pose, frame.camera.for_image(frame.image.shape))
+        if expected is None:
+            return None
+        (left, top), (right, bottom) = np.rint(expected.bounds).astype(int).tolist()
+        if not _is_inside(expected.bounds, frame.image):
+            return bool(_is_inside(expected.bounds.mean(0), frame.image))
+        if expected.angle < _LEAST_STEP or len(self._known_ids()) >= MAX_EXAMPLES:
+            return True
+        box = grown(
+            (left, top, right - left + 1, bottom - top + 1), 0, frame.image.shape, round(expected.room)
+        )
+        found = cut_in_box(Picture(as_bgr(frame.image), frame.depth), box)
+        sensed = [] if frame.depth is None else frame.depth[found.mask & np.isfinite(frame.depth)]
+        is_elsewhere = len(sensed) and abs(np.median(sensed) - expected.distance) > expected.radius
+        if found.certainty < _FOUND or is_elsewhere:
+            return False
+        self._learn(frame, found.mask, if_novel=False)
+        return True
+
+    def _by_recognition(self, frame: _Frame, follower: Follower) -> bool:
+        """Learn the object where the tracker finds it. Return whether it does."""
+        if (seen := self._follow(frame.image)) is None:
+            return False
+        if (
+            self._frames >= self._next_try
+            and (expected := self._worth_learning(frame.image, seen)) is not None
+        ):
+            mask = follower.cut(frame.image, expected, frame.depth)
+            if mask is not None and (tried := self._learn(frame, mask, if_novel=True)):
+                self._latest.append((tried, seen.example_id, np.linalg.inv(seen.homography)))
+            else:
                 self._next_try = self._frames + _PAUSE
         return True
 
     def _follow(self, image: Bytes) -> Detection | None:
-        self._frames += 1
         found = self._tracker.update(image, self._frames * _FRAME, only=[self._name])
         # The object may come back under a new id, but it is never one that was seen beside it.
         found = [detection for detection in found if detection.id not in self._copies]
@@ -125,14 +205,18 @@ class SequenceLearner:
             found, key=lambda d: (d.id != self._instance, np.linalg.norm(d.outline.mean(axis=0) - place))
         )
         self._instance = seen.id
-        self._copies.update(detection.id for detection in found if detection is not seen)
+        # One that is found within the object is another side of it.
+        hull = cv2.convexHull(self.outline.astype(np.float32))
+        beside = (
+            each for each in found if cv2.pointPolygonTest(hull, (each.center_x, each.center_y), False) < 0
+        )
+        self._copies.update(each.id for each in beside if each is not seen)
         return seen
 
     def _worth_learning(self, image: Bytes, seen: Detection) -> Array | None:
         """Return where the object is expected in `image`, if it is there in full and looks different."""
-        in_frame = (seen.outline > -2).all() and (seen.outline < np.add(image.shape[1::-1], 1)).all()
         known = self._known_ids()
-        if not in_frame or seen.probability < _SURE or seen.visible_fraction < 0.5:
+        if not _is_inside(seen.outline, image) or seen.probability < _SURE or seen.visible_fraction < 0.5:
             return None
         if seen.example_id not in known or len(known) >= MAX_EXAMPLES:
             return None
@@ -143,33 +227,41 @@ class SequenceLearner:
                 return None
         return _placed(self._nearest, seen.homography, image.shape)
 
-    def _learn(
-        self,
-        seen: Detection,
-        image: Bytes,
-        mask: Array,
-        depth: Floats | None,
-        camera: Camera | None,
-        pose: Array | None,
-    ) -> bool:
+    def _learn(self, frame: _Frame, mask: Array, *, if_novel: bool) -> Example | None:
+        """Offer the region as an example. Return that, stored or not, unless the picture is too poor."""
         try:
-            example = make_example(image, mask=mask, depth=depth, camera=camera, pose=pose)
+            example = make_example(
+                frame.image, mask=mask, depth=frame.depth, camera=frame.camera, pose=frame.pose
+            )
             if blur_of(example) > self._most_blur:
-                return False
-            report = self._recognizer.add(self._name, example, if_novel=True)
+                return None
+            report = self._recognizer.add(self._name, example, if_novel=if_novel)
         except NothingToLearn:
-            return False
+            return None
         if report.example_id and self.ended:  # forgotten meanwhile: this example must not bring it back
             self._recognizer.forget(self._name, report.example_id)
         elif report.example_id:
             self.example_ids.append(report.example_id)
             self.outline = report.outline
-            self._latest.append((example, seen.example_id, np.linalg.inv(seen.homography)))
-        return report.example_id in self.example_ids
+            self._advice = [line for line in self._advice if line in report.advice or not _may_pass(line)]
+        return example
+
+    def _shape(self) -> Shape:
+        load = self._recognizer.library.snapshot().shapes.get(self._name)
+        return load() if load else Shape({})
 
     def _known_ids(self) -> list[int]:
         known = self._recognizer.objects.get(self._name)
         return known.example_ids if known else []
+
+
+def _is_inside(pixels: Floats, image: Bytes) -> bool:
+    return bool((pixels > -2).all() and (pixels < np.add(image.shape[1::-1], 1)).all())
+
+
+def _may_pass(advice: str) -> bool:
+    """Whether a piece of advice is about something that later frames can still give."""
+    return " yet" in advice
 
 
 def _placed(example: Example, homography: Floats, shape: tuple[int, ...]) -> Array:
@@ -179,7 +271,10 @@ def _placed(example: Example, homography: Floats, shape: tuple[int, ...]) -> Arr
 
 def _alike(example: Example, image: Bytes, homography: Floats) -> bool:
     """Return whether `image` shows an example again, but for its place, rotation and size."""
-    return _foreshortening(example, homography) < _TURNED and _likeness(example, image, homography) > _ALIKE
+    return (
+        _foreshortening(example, homography) < _FORESHORTENED
+        and _similarity(example, image, homography) > _ALIKE
+    )
 
 
 def _foreshortening(example: Example, homography: Floats) -> float:
@@ -191,7 +286,7 @@ def _foreshortening(example: Example, homography: Floats) -> float:
     return float(2 * np.linalg.norm(now - similar) / np.linalg.norm(now))
 
 
-def _likeness(example: Example, image: Bytes, homography: Floats) -> float:
+def _similarity(example: Example, image: Bytes, homography: Floats) -> float:
     """Return the correlation of an example with the part of `image` that `homography` lays it on."""
     taught, mask = shrunk(example.pixels, 160), shrunk(example.mask, 160) > 0
     to_image = homography @ affine(1.0, *example.offset) @ resizing(taught.shape, example.pixels.shape)

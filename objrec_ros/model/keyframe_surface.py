@@ -133,6 +133,11 @@ class Surface:
         """How far the region reaches from `middle_ray`, at z = 1."""
         return float(np.linalg.norm(self.rim_rays - self.middle_ray, axis=1).max())
 
+    @cached_property
+    def ray_area(self) -> float:
+        """The area inside `rim_rays`, at z = 1."""
+        return cv2.contourArea(self.rim_rays[:, :2].astype(np.float32))
+
     def to_bytes(self) -> bytes:
         facts, arrays = {"camera": self.camera.to_dict()}, {}
         for name, value in ((each.name, getattr(self, each.name)) for each in fields(self)):

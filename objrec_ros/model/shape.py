@@ -41,6 +41,13 @@ class Shape:
         """The share of all directions from which it is known."""
         return float((_SPHERE @ self.directions.T > _COVERED).any(1).mean())
 
+    @property
+    def widest_gap(self) -> float:
+        """The most radians between neighbouring `directions`, round the circle that they lie nearest to."""
+        plane = np.linalg.eigh(np.cov(self.directions.T))[1][:, 1:]
+        angles = np.sort(np.arctan2(*(self.directions @ plane).T))
+        return float(np.diff(angles, append=angles[0] + math.tau).max())
+
     @cached_property
     def given_pose_error(self) -> Floats:
         """(6,) standard deviations of a pose that rests on given ones, by how well those agree."""

@@ -11,8 +11,9 @@ import numpy as np
 from objrec_ros.arrays import Floats
 from objrec_ros.geometry.camera import Camera
 from objrec_ros.geometry.depth import SENSOR_BIAS
-from objrec_ros.geometry.transforms import apply, difference, lever, moved, rigid
+from objrec_ros.geometry.transforms import apply, difference, lever, moved, rigid, unit
 from objrec_ros.model.keyframe import UNKNOWN_DEPTH, Keyframe
+from objrec_ros.model.keyframe_pose import SizeFrom
 from objrec_ros.model.match import Match
 from objrec_ros.model.shape import Shape
 from objrec_ros.pose.estimate import DepthFit, Solution, solve
@@ -149,6 +150,12 @@ def _beyond_the_fit(shape: Shape, keyframe: Keyframe, pose: Floats, scale: float
     if keyframe.surface.spin and not is_solid:
         direction = pose[:3, :3] @ keyframe.viewing_direction
         covariance[3:, 3:] += keyframe.surface.spin**2 * np.outer(direction, direction)
+    if keyframe.size_from == SizeFrom.WIDTH and not keyframe.flat:
+        # The origin was set at the distance that the width gave the first picture, and errs with that.
+        first = next(each for each in shape.keyframes.values() if each.component == keyframe.component)
+        now = unit(apply(pose, keyframe.centre))
+        aside = (pose[:3, :3] @ first.viewing_direction - now) * first.middle[2] * _size_error(first)
+        covariance[:3, :3] += np.outer(aside, aside)
     to_origin = lever(-scale * pose[:3, :3] @ keyframe.centre)
     covariance = to_origin @ covariance @ to_origin.T
     symmetric = symmetry_covariance(shape, keyframe, pose) if is_solid else None

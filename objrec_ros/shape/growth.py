@@ -33,7 +33,7 @@ from objrec_ros.workers import Workers
 
 _SWEEPS = 3  # for one example, however many the object has
 
-_NEW_DIRECTION = math.radians(10)
+_NEW_DIRECTION = math.radians(7)
 _CONTRADICTION = 0.1  # of the size: more than a ruler and a drawn region explain
 _SOURCES = {SizeFrom.WIDTH: "an earlier width", SizeFrom.POSES: "the poses", SizeFrom.DEPTH: "depth"}
 
