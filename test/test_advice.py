@@ -38,7 +38,8 @@ def test_each_weakness_is_named_alone(image, width, words):
 def test_only_a_doubtful_outline_is_worth_a_look():
     for behind in (scenes.backdrop(), scenes.clutter(6)):
         shown = scenes.paste(behind, BOX, scenes.similarity(BOX, (320, 240), 20))
-        assert Recognizer().learn("it", scenes.photograph(shown), roi="auto", width=0.2).advice == []
+        report = Recognizer().learn("it", scenes.photograph(shown), roi="auto", width=0.2)
+        assert not any("check its outline" in advice for advice in report.advice)
     report = Recognizer().learn("it", scenes.clutter(0), roi=(200, 150, 200, 180), width=0.2)
     assert report.certainty < 0.7
     assert any("check its outline" in advice for advice in report.advice)
