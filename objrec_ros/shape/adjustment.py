@@ -30,6 +30,9 @@ _ROAMING = 0.3  # radians: keeps what the evidence leaves open near where it sta
 _PRINCIPAL_POINT = 0.5  # a guessed camera's error there, as a share of that in its focal length
 # Residuals take no account of what keypoints err in together: light, foreshortening and calibration.
 _SHARED_ERRORS = 2.0
+# Keyframes that stay, but whose tracks reach moving ones: only so many count, the newest. Pictures of one
+# side all choose the same few partners, so that otherwise each adjustment would take in every one of them.
+_ONLOOKERS = 50
 _CHECKED = 0.25  # the share of a given pose's variance that the rest must remove, to be a test of it
 _SHIFT_PER_RADIAN = 0.5  # radii by which a surface is off, for a radian by which its camera is
 
@@ -205,9 +208,15 @@ def _tracks_of(keyframes: Keyframes, moving: Collection[int]) -> list[tuple[int,
     component = keyframes[min(moving)].component
     members = {key: each for key, each in keyframes.items() if each.component == component}
     ids, moving, found = np.array(list(members)), set(moving), []
+    onlookers = [
+        key
+        for key, keyframe in members.items()
+        if key not in moving and not moving.isdisjoint(keyframe.surface.tracks.other.tolist())
+    ]
+    hosts = moving.union(onlookers[-_ONLOOKERS:])
     for key, keyframe in members.items():
         tracks = keyframe.surface.tracks
-        if key in moving or not moving.isdisjoint(tracks.other.tolist()):
+        if key in hosts:
             inside = ids.take(np.searchsorted(ids, tracks.other), mode="clip") == tracks.other
             found += [(key, tracks[inside])] if inside.any() else []
     return found
