@@ -103,8 +103,9 @@ class Keyframe(KeyframePose):
     def bounds(self) -> Floats:
         """(2, 3) the least and the greatest coordinates of the points whose depth is sure."""
         points, deviations = self.lift(np.concatenate([self.surface.rim, self.surface.inside]))
-        errors = np.linalg.norm(deviations, axis=1)
-        points = points[errors <= max(np.median(errors), 0 if self.stereo else _SURE * self.radius)]
+        if self.surface.depth_map is not None:  # without one, the outline is all that is known
+            errors = np.linalg.norm(deviations, axis=1)
+            points = points[errors <= max(np.median(errors), 0 if self.stereo else _SURE * self.radius)]
         return np.array([points.min(0), points.max(0)])
 
     @property
