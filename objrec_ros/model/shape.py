@@ -73,7 +73,8 @@ class Shape:
         if component not in self._solids:
             return []
         solids, directions = self._solids[component]
-        return [solids[row] for row in np.argsort(directions @ -direction)[:count]]
+        cosines = directions @ direction
+        return [solids[row] for row in (np.argsort(-cosines)[:count] if count > 1 else [cosines.argmax()])]
 
     @cached_property
     def _solids(self) -> dict[int, tuple[list[Keyframe], Floats]]:

@@ -18,7 +18,7 @@ from objrec_ros.model.keyframe import Keyframe, Keyframes
 from objrec_ros.model.match import Match
 from objrec_ros.model.shape import Shape
 from objrec_ros.pose.refiner import Evidence, Fit, mirror_poses, refine
-from objrec_ros.pose.second_look import Capture, SecondLook
+from objrec_ros.pose.second_look import COARSEST, Capture, SecondLook
 from objrec_ros.pose.symmetry import symmetries_of
 from objrec_ros.pose.unknown_shape import by_scene_depth, with_unknown_shape
 
@@ -31,8 +31,8 @@ _LIKELY = 0.23  # below this similarity, errors outgrow the fit's own estimate,
 _UNLIKE_ROTATION = 0.2  # to so many radians at none
 _VAGUE, _VAGUE_ROTATION = 0.04, 1.0  # radii of error in a depth map, and the radians that each more costs
 _SHIFT_PER_RADIAN = 0.25  # radii, and shares of the distance, that go with such an error
-_TWINS = 3
-_CLIMBS = 4
+_TWINS = 3  # symmetric poses that are tried
+_AVERAGED = 3  # keyframes
 _HOP = 0.25  # radians
 _TILTS = _HOP * np.concatenate([np.eye(6)[3:5], -np.eye(6)[3:5]])  # about the camera's x and y
 _ARRIVED = _HOP**2 / 6  # the squared angle of a move after which a look would see the same again
@@ -130,45 +130,53 @@ def look_closer(
     """
     looker, from_pivot = SecondLook(capture), rigid(np.eye(3), -pivot)
 
-    def step(pose: Floats, fineness: int = 0) -> Closer | None:
-        (keyframe,), whole = shape.nearest(component, pose[:3, 3] @ pose[:3, :3]), pose @ from_pivot
-        sides = looker.sides(keyframe, whole)
-        look = looker.at(keyframe, whole, sides[min(fineness, len(sides) - 1)])
-        if len(look.points) < _LEAST_FOUND:
+    def step(pose: Floats, side: int = COARSEST, count: int = 1) -> Closer | None:
+        keyframes, whole = shape.nearest(component, pose[:3, 3] @ pose[:3, :3], count), pose @ from_pivot
+        looks, keyframe = [looker.at(each, whole, side) for each in keyframes], keyframes[0]
+        if len(looks[0].points) < _LEAST_FOUND:
             return None
-        evidence = Evidence(look.points - pivot, *look[1:4], keyframe.viewing_direction, _SOLID_SPREAD)
+        points, *rest = map(np.concatenate, zip(*(look[:4] for look in looks))) if count > 1 else looks[0][:4]
+        evidence = Evidence(
+            points - pivot, rest[0], rest[1], rest[2], keyframe.viewing_direction, _SOLID_SPREAD
+        )
         if capture.depth is not None:
             pixels = capture.camera.project(apply(whole, keyframe.probes[0]))
             evidence = _with_depth(evidence, keyframe, pivot, capture, pixels)
         fit = refine(evidence, pose)
-        return Closer(look.similarity, evidence, fit, keyframe) if fit else None
+        return Closer(looks[0].similarity, evidence, fit, keyframe) if fit else None
 
     def better(best: Closer | None, poses: Iterable[Floats]) -> Closer | None:
+        """Glance from each pose until one convinces, and look again from where the most promising led."""
+        glance = None
         for start in poses:
-            if best and best.similarity > _CONVINCING:
-                break
-            rival = step(start)
-            if rival and (
-                rival.similarity <= _CONVINCING or _squared_angle(rival.fit.pose, start) > _ARRIVED
-            ):
-                rival = step(rival.fit.pose)
-            if rival and (best is None or rival.similarity > best.similarity):
-                best = rival
-        return best
+            if (rival := step(start)) and (glance is None or rival.similarity > glance.similarity):
+                glance = rival
+                if rival.similarity > _CONVINCING and _squared_angle(rival.fit.pose, start) < _ARRIVED:
+                    return rival
+        rival = glance and step(glance.fit.pose)
+        return rival if rival and (best is None or rival.similarity > best.similarity) else best
 
-    # Repeated structure has false optima, so a poor similarity climbs by hops for as long as it moves.
+    def rivals(best: Closer | None) -> list[Floats]:
+        """Repeated structure has false optima nearby, and the search may have taken a side for its twin."""
+        if best is None:
+            return [moved(starts[0], tilt) for tilt in _TILTS]
+        if best.similarity > _CONVINCING:
+            return []
+        whole, to_pivot = best.fit.pose @ from_pivot, rigid(np.eye(3), pivot)
+        twins = symmetries_of(shape, component)[:_TWINS] if best.keyframe.surface.colours != "none" else []
+        tilts = [] if len(best.evidence.probes) else _TILTS  # depth leaves no such optima
+        return [whole @ each.motion @ to_pivot for each in twins] + [
+            moved(best.fit.pose, tilt) for tilt in tilts
+        ]
+
     best = better(None, starts)
-    if best and best.similarity <= _CONVINCING:  # the search may have taken one side for its twin
-        to_pivot, whole = rigid(np.eye(3), pivot), best.fit.pose @ from_pivot
-        twins = (whole @ each.motion @ to_pivot for each in symmetries_of(shape, component)[:_TWINS])
-        best = better(best, twins if best.keyframe.surface.colours != "none" else ())
-    for _ in range(_CLIMBS):
-        centre = best.fit.pose if best else starts[0]
-        best = better(best, (moved(centre, tilt) for tilt in _TILTS))
-        if best is None or _squared_angle(best.fit.pose, centre) < _ARRIVED:
-            break
-    for fineness in range(1, len(looker.sides(best.keyframe, best.fit.pose @ from_pivot)) if best else 0):
-        best = best and (step(best.fit.pose, fineness) or best)
+    if best := better(best, rivals(best)):
+        *between, finest = looker.finer_sides(best.keyframe, best.fit.pose @ from_pivot)
+        for side in between:
+            best = step(best.fit.pose, side) or best
+        # A keyframe that looks unlike has errors of its own, which its neighbours do not share.
+        is_enough = best.similarity > _CONVINCING or len(best.evidence.probes)
+        best = step(best.fit.pose, finest, 1 if is_enough else _AVERAGED) or best
     return best
 
 

@@ -20,12 +20,13 @@ from objrec_ros.geometry.camera import Camera
 from objrec_ros.geometry.grid import Grid
 from objrec_ros.geometry.homography import affine, resizing
 from objrec_ros.geometry.transforms import rigid, unit
+from objrec_ros.kernel import allocating_kernel
 from objrec_ros.model.keyframe import Keyframe
 from objrec_ros.model.keyframe_surface import DepthMap
 from objrec_ros.pose.correlation import MARGIN, seek_edges, seek_patches
 from objrec_ros.pose.refiner import Evidence, refine
 
-_COARSEST = 44  # cells across a keyframe
+COARSEST = 44  # cells across a keyframe
 _PATCHES = 120
 _FOUND = 0.6  # the correlation of a patch, or the score of an edge, that counts as found
 _ROOM = 0.25  # of the object's size, resampled on each side of it, for the poses that are tried later
@@ -63,7 +64,8 @@ class Level(NamedTuple):
     places: Array  # (N, 2) columns and rows of what is sought
     normals: Floats | None  # (N, 2), if those are edges
     points: Floats  # (N, 3) at the places, in the keyframe's camera and in units of its middle's depth
-    errors: Floats  # (N, 1) the relative standard deviation of their depths
+    errors: Floats  # (N,) the relative standard deviation of their depths
+    middle: Floats  # (3,) their mean
 
 
 class SecondLook:
@@ -73,31 +75,28 @@ class SecondLook:
         self._capture = capture
         self._resampled: dict[int, tuple[Floats, list[Floats]]] = {}
 
-    def sides(self, keyframe: Keyframe, pose: Floats) -> list[int]:
-        """Return the cells across the keyframe at which to look, from coarse to fine."""
+    def finer_sides(self, keyframe: Keyframe, pose: Floats) -> list[int]:
+        """Return the cells across the keyframe at which to look after the coarsest."""
         depth_map, distance = keyframe.surface.depth_map, abs(pose[2, :3] @ keyframe.centre + pose[2, 3])
         assert depth_map is not None
         # The finest is the keyframe's resolution or the image's, whichever is lower; in steps, for the cache.
         zoom = self._capture.camera.k[0, 0] / depth_map.from_rays[0, 0] * keyframe.middle[2] / distance
-        finest = max(
-            round(max(depth_map.grey.shape) * 2 ** min(round(2 * math.log2(zoom)) / 2, 0)), _COARSEST
-        )
-        between = [round(math.sqrt(finest * _COARSEST))] if finest > 2.5 * _COARSEST else []
-        return [_COARSEST, *between, finest]
+        finest = max(round(max(depth_map.grey.shape) * 2 ** min(round(2 * math.log2(zoom)) / 2, 0)), COARSEST)
+        between = [round(math.sqrt(finest * COARSEST))] if finest > 2.5 * COARSEST else []
+        return [*between, finest]
 
-    def at(self, keyframe: Keyframe, pose: Floats, side: int = _COARSEST) -> Look:
+    def at(self, keyframe: Keyframe, pose: Floats, side: int = COARSEST) -> Look:
         """Seek the keyframe's surface round where `pose` puts it, on a grid `side` cells across."""
         level = level_of(keyframe, side)
         motion, distance = pose @ keyframe.to_object, keyframe.middle[2]
         rotation, shift = motion[:3, :3] @ keyframe.warp, motion[:3, 3] / distance
         ahead, to_rays = level.points @ rotation.T + shift, rotation @ level.from_grid
-        rays, typical = ahead / ahead[:, 2:], ahead.sum(0) / len(ahead)
-        (a, b), (c, d) = per_cell = (
-            to_rays[:2, :2] - typical[:2, None] / typical[2] * to_rays[2, :2]
-        ) / typical[2]
+        typical = rotation @ level.middle + shift
+        per_cell = (to_rays[:2, :2] - typical[:2, None] / typical[2] * to_rays[2, :2]) / typical[2]
+        (a, b), (c, d) = per_cell.tolist()
         longest = (math.hypot(a + d, b - c) + math.hypot(a - d, b + c)) / 2
 
-        from_rays, layers = self._round(rays, longest, side, level.normals is not None)
+        from_rays, layers = self._round(ahead, longest, side, level.normals is not None)
         to_layers = from_rays @ np.column_stack([to_rays[:, :2], shift, to_rays[:, 2]])
         sources = cv2.perspectiveTransform(level.cells, to_layers)
         warped = [
@@ -108,20 +107,25 @@ class SecondLook:
         else:
             peaks = seek_edges(np.array(warped), level.places, level.normals)
 
-        found = (peaks[:, 0] > _FOUND) & (ahead[:, 2] > 0)
-        peaks, seen = peaks[found], rays[found]
-        seen[:, :2] += peaks[:, 1:3] @ per_cell.T
-        from_eye = level.points[found] @ (distance * keyframe.warp.T @ keyframe.pose[:3, :3])
-        whitening = peaks[:, 3:].reshape(-1, 2) @ (np.array([[d, -b], [-c, a]]) / (a * d - b * c))
-        similarity = (peaks[:, 0].sum() - _FOUND * len(peaks)) / len(found)
-        points, deviations = from_eye + keyframe.to_object[:3, 3], from_eye * level.errors[found]
-        return Look(points, deviations, seen, whitening.reshape(-1, 2, 2), similarity)
+        to_object = distance * keyframe.warp.T @ keyframe.pose[:3, :3]
+        return Look(
+            *_found(
+                peaks,
+                ahead,
+                per_cell,
+                level.points @ to_object,
+                level.errors,
+                keyframe.to_object[:3, 3].copy(),
+            )
+        )
 
-    def _round(self, rays: Floats, cell: float, side: int, with_depth: bool) -> tuple[Floats, list[Floats]]:
-        """Return the capture's layers round `rays`, with cells about `cell` wide, and the map to them."""
+    def _round(self, ahead: Floats, cell: float, side: int, with_depth: bool) -> tuple[Floats, list[Floats]]:
+        """Return the capture's layers round points `ahead`, with cells about `cell` wide, and the map to them."""
         if side not in self._resampled:
             image, camera, depth = self._capture.image, self._capture.camera, self._capture.depth
-            grid = Grid.round(rays[:, :2], 1 / cell, MARGIN + round(_ROOM * side), at_most=3 * side)
+            grid = Grid.round(
+                ahead[:, :2] / ahead[:, 2:], 1 / cell, MARGIN + round(_ROOM * side), at_most=3 * side
+            )
             layers = [grid.grey(image, camera).astype(np.float32)]
             if depth is not None and with_depth:
                 sensed = cv2.remap(depth, grid.pixels(camera), None, cv2.INTER_NEAREST, borderValue=np.nan)
@@ -131,7 +135,7 @@ class SecondLook:
         return from_rays, layers if with_depth else layers[:1]
 
 
-def level_of(keyframe: Keyframe, side: int = _COARSEST) -> Level:
+def level_of(keyframe: Keyframe, side: int = COARSEST) -> Level:
     """Return the picture of a keyframe that has a depth map, `side` cells across."""
     return _level(keyframe.surface.depth_map, side, keyframe.surface.is_rendering)
 
@@ -139,7 +143,7 @@ def level_of(keyframe: Keyframe, side: int = _COARSEST) -> Level:
 def exercise() -> None:
     """Run the kernels of pairing and of the refiner, for `warm_up`."""
     blank, nothing, nowhere = np.zeros((1, 1), np.float32), np.zeros((0, 3)), np.zeros((0, 2), int)
-    seek_patches(blank, blank, blank, nowhere)
+    _found(seek_patches(blank, blank, blank, nowhere), nothing, np.eye(2), nothing, np.zeros(0), np.zeros(3))
     seek_edges(blank[None], np.zeros((0, 2)), np.zeros((0, 2)))
     refine(
         Evidence(nothing, nothing, nothing, np.zeros((0, 2, 2)), np.ones(3), 1.0),
@@ -171,9 +175,35 @@ def _level(depth_map: DepthMap, side: int, by_edges: bool) -> Level:
     rays: Floats = np.column_stack([places, np.ones(len(places))]) @ from_grid.T
     depth, error = depth_map.at(rays)
     weights = cv2.dilate(inside, np.ones((3, 3))).astype(np.float32)
-    return Level(
-        from_grid, grey, weights, cells, places, normals, rays * depth[:, None], (error / depth)[:, None]
+    points = rays * depth[:, None]
+    return Level(from_grid, grey, weights, cells, places, normals, points, error / depth, points.mean(0))
+
+
+@allocating_kernel
+def _found(
+    peaks: Array, ahead: Array, per_cell: Array, from_eye: Array, errors: Array, eye: Array
+) -> tuple[Array, Array, Array, Array, float]:
+    """Turn the peaks that count into a `Look`. `per_cell` is how far a ray moves with a column and a row."""
+    size, count, total = len(peaks), 0, 0.0
+    points, deviations, seen, whitening = (
+        np.empty((size, 3)),
+        np.empty((size, 3)),
+        np.ones((size, 3)),
+        np.empty((size, 2, 2)),
     )
+    a, b, c, d = per_cell[0, 0], per_cell[0, 1], per_cell[1, 0], per_cell[1, 1]
+    for n in range(size):
+        if peaks[n, 0] > _FOUND and ahead[n, 2] > 0:
+            for k in range(3):
+                points[count, k], deviations[count, k] = eye[k] + from_eye[n, k], errors[n] * from_eye[n, k]
+            for k in range(2):
+                seen[count, k] = (
+                    ahead[n, k] / ahead[n, 2] + per_cell[k, 0] * peaks[n, 1] + per_cell[k, 1] * peaks[n, 2]
+                )
+                x, y = peaks[n, 3 + 2 * k] / (a * d - b * c), peaks[n, 4 + 2 * k] / (a * d - b * c)
+                whitening[count, k, 0], whitening[count, k, 1] = x * d - y * c, y * a - x * b
+            count, total = count + 1, total + peaks[n, 0] - _FOUND
+    return points[:count], deviations[:count], seen[:count], whitening[:count], total / size
 
 
 def _edges(grey: Floats, cover: Floats) -> tuple[Floats, Floats]:
