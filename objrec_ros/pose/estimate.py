@@ -32,6 +32,7 @@ _UNLIKE_ROTATION = 0.2  # to so many radians at none
 _VAGUE, _VAGUE_ROTATION = 0.04, 1.0  # radii of error in a depth map, and the radians that each more costs
 _SHIFT_PER_RADIAN = 0.25  # radii, and shares of the distance, that go with such an error
 _TWINS = 3  # symmetric poses that are tried
+_CLIMBS = 2
 _AVERAGED = 3  # keyframes
 _HOP = 0.25  # radians
 _TILTS = _HOP * np.concatenate([np.eye(6)[3:5], -np.eye(6)[3:5]])  # about the camera's x and y
@@ -117,7 +118,7 @@ def solve(match: Match, shape: Shape, capture: Capture, fitted: DepthFit | None 
         measured = by_scene_depth(evidence, fits[0][0], keyframe, pivot, capture)
         if measured:
             return [Solution(measured, pivot, 1.0, True, keyframe)]
-        fits = with_unknown_shape(fits, keyframe, len(evidence.probes) > 0)
+        fits = [(with_unknown_shape(fit, keyframe, evidence, match.visible_fraction), w) for fit, w in fits]
     return [Solution(fit, pivot, weight, len(evidence.probes) > 0, keyframe) for fit, weight in fits]
 
 
@@ -169,8 +170,14 @@ def look_closer(
             moved(best.fit.pose, tilt) for tilt in tilts
         ]
 
-    best = better(None, starts)
-    if best := better(best, rivals(best)):
+    best = None
+    for start in starts:
+        best = best if best and best.similarity > _CONVINCING else better(best, [start])
+    for _ in range(_CLIMBS):
+        earlier, best = best, better(best, rivals(best))
+        if best is None or (earlier and _squared_angle(best.fit.pose, earlier.fit.pose) < _HOP**2 / 2):
+            break
+    if best:
         *between, finest = looker.finer_sides(best.keyframe, best.fit.pose @ from_pivot)
         for side in between:
             best = step(best.fit.pose, side) or best

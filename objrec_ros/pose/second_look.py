@@ -29,7 +29,7 @@ from objrec_ros.pose.refiner import Evidence, refine
 COARSEST = 44  # cells across a keyframe
 _PATCHES = 120
 _FOUND = 0.6  # the correlation of a patch, or the score of an edge, that counts as found
-_ROOM = 0.25  # of the object's size, resampled on each side of it, for the poses that are tried later
+_ROOM = 0.3  # of the object's size, resampled on each side of it, for the poses that are tried later
 _CREASE = 5.0  # grey levels a cell: the slope of a rendering's shading that makes an edge
 _OUTLINE = 200  # grey levels that stand for the step at a rendering's outline
 _DEPTH_STEP = 8.0  # grey levels that a step in depth of one cell's width is worth
@@ -69,7 +69,7 @@ class Level(NamedTuple):
 
 
 class SecondLook:
-    """Looks at one object in a capture. The picture round it is resampled once for each resolution."""
+    """Looks at one object in a capture. The picture round it is resampled once, and then shrunk."""
 
     def __init__(self, capture: Capture) -> None:
         self._capture = capture
@@ -96,7 +96,10 @@ class SecondLook:
         (a, b), (c, d) = per_cell.tolist()
         longest = (math.hypot(a + d, b - c) + math.hypot(a - d, b + c)) / 2
 
-        from_rays, layers = self._round(ahead, longest, side, level.normals is not None)
+        if not self._resampled:
+            finest = self.finer_sides(keyframe, pose)[-1]
+            self._resample(ahead, longest * side / finest, finest, keyframe.surface.is_rendering)
+        from_rays, layers = self._layers(side)
         to_layers = from_rays @ np.column_stack([to_rays[:, :2], shift, to_rays[:, 2]])
         sources = cv2.perspectiveTransform(level.cells, to_layers)
         warped = [
@@ -119,20 +122,26 @@ class SecondLook:
             )
         )
 
-    def _round(self, ahead: Floats, cell: float, side: int, with_depth: bool) -> tuple[Floats, list[Floats]]:
-        """Return the capture's layers round points `ahead`, with cells about `cell` wide, and the map to them."""
+    def _layers(self, side: int) -> tuple[Floats, list[Floats]]:
+        """Return the map from rays to cells, and the capture's layers, for a keyframe `side` cells across."""
         if side not in self._resampled:
-            image, camera, depth = self._capture.image, self._capture.camera, self._capture.depth
-            grid = Grid.round(
-                ahead[:, :2] / ahead[:, 2:], 1 / cell, MARGIN + round(_ROOM * side), at_most=3 * side
-            )
-            layers = [grid.grey(image, camera).astype(np.float32)]
-            if depth is not None and with_depth:
-                sensed = cv2.remap(depth, grid.pixels(camera), None, cv2.INTER_NEAREST, borderValue=np.nan)
-                layers.append(np.log(sensed) * np.float32(_DEPTH_STEP / cell))
-            self._resampled[side] = grid.from_rays, layers
-        from_rays, layers = self._resampled[side]
-        return from_rays, layers if with_depth else layers[:1]
+            (finest, (from_rays, layers)), *_ = self._resampled.items()
+            shape = layers[0].shape
+            size = [max(round(length * min(side / finest, 1)), 1) for length in shape]
+            kinds = cv2.INTER_AREA, cv2.INTER_NEAREST_EXACT  # depths must not be blended
+            smaller = [cv2.resize(each, size[::-1], interpolation=kind) for each, kind in zip(layers, kinds)]
+            self._resampled[side] = resizing(shape, tuple(size)) @ from_rays, smaller
+        return self._resampled[side]
+
+    def _resample(self, ahead: Floats, cell: float, side: int, with_depth: bool) -> None:
+        """Resample the capture round (N, 3) points `ahead`, with cells that are about `cell` rays wide."""
+        image, camera, depth = self._capture.image, self._capture.camera, self._capture.depth
+        grid = Grid.round(ahead[:, :2] / ahead[:, 2:], 1 / cell, round(_ROOM * side), at_most=2 * side)
+        layers = [grid.grey(image, camera).astype(np.float32)]
+        if depth is not None and with_depth:
+            sensed = cv2.remap(depth, grid.pixels(camera), None, cv2.INTER_NEAREST, borderValue=np.nan)
+            layers.append(np.log(sensed) * np.float32(_DEPTH_STEP / cell))
+        self._resampled[side] = grid.from_rays, layers
 
 
 def level_of(keyframe: Keyframe, side: int = COARSEST) -> Level:
@@ -151,7 +160,7 @@ def exercise() -> None:
     )
 
 
-@lru_cache(maxsize=256)
+@lru_cache(maxsize=384)
 def _level(depth_map: DepthMap, side: int, by_edges: bool) -> Level:
     shape = depth_map.grey.shape
     rows, columns = (max(round(length * side / max(shape)), 1) for length in shape)

@@ -23,6 +23,7 @@ from objrec_ros.pose.second_look import level_of
 
 _WITNESSES = 10  # keyframes, from all round, that stand for the model
 _ANGLES = np.radians(sorted({*range(30, 360, 30), *range(45, 360, 45), *range(72, 360, 72)}))
+_LEAST_POINTS = 8
 _TRIED_NORMALS = 40
 _SAME_FACE = math.cos(math.radians(15))  # between normals
 _SAME_AXIS = math.cos(math.radians(3))
@@ -85,27 +86,34 @@ def spread_over(symmetries: list[Symmetry], pose: Floats, radius: float) -> Floa
     return covariance / (len(symmetries) + 1)
 
 
+def half_turns(shape: Shape, component: int) -> list[Symmetry]:
+    """Return the half turns about the axes of a component's box, whether they are symmetries or not."""
+    return [Symmetry(axis, point, math.pi) for axis, point in _likely_axes(shape, component)[0][:3]]
+
+
 def _find(shape: Shape, component: int) -> list[Symmetry]:
+    lines, space = _likely_axes(shape, component)
+    return [
+        Symmetry(axis, point, angle)
+        for axis, point in (lines if len(space.points) >= _LEAST_POINTS else ())
+        for angle in _ANGLES[space.keeps(_motions(axis, point, _ANGLES))].tolist()
+    ]
+
+
+def _likely_axes(shape: Shape, component: int) -> tuple[list[tuple[Floats, Floats]], Occupancy]:
+    """Return lines, as a direction and a point, and the shape to try them on."""
     solids = shape.nearest(component, np.zeros(3), len(shape.keyframes))
     sensed = [each for each in solids if each.surface.distance is not None]
     sure = [each for each in solids if not each.side_unsure]
     witnesses = _from_all_round(sensed or (sure if len(sure) > _WITNESSES / 2 else solids))
     space: Occupancy = SensedSpace(witnesses) if sensed else VisualHull(witnesses)
-    if len(space.points) < 4:
-        return []
     points, normals = map(np.concatenate, zip(*(each.probes for each in witnesses)))
-    faces = _face_normals(normals)
+    faces, extent = _face_normals(normals), space.points if len(space.points) >= _LEAST_POINTS else points
+    if not sensed:
+        return [(axis, _middle_across(axis, extent)) for axis in _of_tightest_box(faces, extent)], space
     met, point = _met_by_normals(points, normals)
-    if sensed:
-        others = [axis for axis in met if np.abs(faces @ axis).max() < _SAME_AXIS]
-        lines = [*((axis, _middle_across(axis, space.points)) for axis in (*faces, *others)), (met[0], point)]
-    else:
-        lines = [(axis, _middle_across(axis, space.points)) for axis in _of_tightest_box(faces, space.points)]
-    return [
-        Symmetry(axis, point, angle)
-        for axis, point in lines
-        for angle in _ANGLES[space.keeps(_motions(axis, point, _ANGLES))].tolist()
-    ]
+    others = [axis for axis in met if np.abs(faces @ axis).max() < _SAME_AXIS]
+    return [*((axis, _middle_across(axis, extent)) for axis in (*faces, *others)), (met[0], point)], space
 
 
 def _from_all_round(keyframes: list[Keyframe]) -> list[Keyframe]:

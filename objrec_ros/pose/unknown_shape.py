@@ -18,35 +18,43 @@ from objrec_ros.model.keyframe import UNKNOWN_DEPTH, Keyframe
 from objrec_ros.pose.refiner import Evidence, Fit, refine
 from objrec_ros.pose.second_look import Capture
 
-_ASKEW = math.radians(6)  # how far off square a face typically is that is held up to be square
-# Foreshortening is read as a rotation. If the surface was slanted, this share of that reading is wrong,
-_MISREAD = 0.5
-_MOST_MISREAD = math.radians(13)  # but never much more than the slant itself
-_ROLL = 0.4  # of the error in tilt: a slant also shears the picture, which is read as a roll
+# Radians, for a face that was held up to be square, and for a solid seen from anywhere: the error in tilt
+_ASKEW = math.radians(6), math.radians(14)  # near the taught direction,
+_MOST_MISREAD = math.radians(13), math.radians(28)  # and the most that is added further round
+_MISREAD = 0.5  # foreshortening is read as a rotation, and on a slanted surface this share of that is wrong
+_ROLL = 0.4, 0.7  # of the error in tilt: a slant also shears the picture, which is read as a roll
+# Shares of the picture that were found again: all of a face, one face of a solid, too little to tell the side.
+_WHOLE_FACE, _ONE_FACE, _ANY_SIDE = 0.9, 0.7, 0.45
+_LEAST_PATCHES = 20  # that make a side certain, however little of it shows
+_OTHER_SIDE = 1.3  # radians about each axis, if it may be
 _LEAST_SENSED = 12  # pairings with a depth
 _REFUTED = 9.0  # the squared Mahalanobis distance at which a measured tilt overrules "face on"
 _AT_MIDDLE = 8  # pairings nearest the middle, which give its depth
 
 
-def with_unknown_shape(
-    fits: list[tuple[Fit, float]], keyframe: Keyframe, has_depth: bool
-) -> list[tuple[Fit, float]]:
-    """Widen weighed fits, the more the further they look from the taught direction."""
-    widened = []
-    for fit, weight in fits:
-        position = fit.pose[:3, 3]
-        angle = angle_between(fit.pose[:3, :3] @ keyframe.viewing_direction, along := unit(position))
-        misread = min(_MISREAD * angle, _MOST_MISREAD)
-        tilt, lengthwise, added = math.hypot(_ASKEW, misread), np.outer(along, along), np.zeros((7, 7))
-        added[3:6, 3:6] = tilt**2 * (np.eye(3) - lengthwise) + (_ROLL * misread) ** 2 * lengthwise
-        # The surface may lie before or behind its plane. That shows sideways as the view goes round,
-        # while a wrong tilt changes the size in the picture, and so the distance.
-        sideways = UNKNOWN_DEPTH * keyframe.radius * math.hypot(math.sin(angle), _ASKEW) / 2
-        added[:3, :3] = sideways**2 * np.eye(3) + np.outer(position, position) * (
-            tilt * math.sin(angle) / 2
-        ) ** 2 * (not has_depth)
-        widened.append((replace(fit, covariance=fit.covariance + added), weight))
-    return widened
+def with_unknown_shape(fit: Fit, keyframe: Keyframe, evidence: Evidence, found: float) -> Fit:
+    """Widen a fit, the more the further it looks from the taught direction.
+
+    `found` is the share of the example that matched. What did not may be other faces of a solid.
+    """
+    # A camera that knows its pose is on an arm, and was not squared up to anything.
+    solid = 1.0 if keyframe.fixture is not None else float(np.interp(found, (_ONE_FACE, _WHOLE_FACE), (1, 0)))
+    askew, most, roll = (low + solid * (high - low) for low, high in (_ASKEW, _MOST_MISREAD, _ROLL))
+    position = fit.pose[:3, 3]
+    angle = angle_between(fit.pose[:3, :3] @ keyframe.viewing_direction, along := unit(position))
+    misread = min(_MISREAD * angle, most)
+    if found < _ANY_SIDE and evidence.whitening[:, 1].any(1).sum() < _LEAST_PATCHES:
+        misread, roll = _OTHER_SIDE, 1.0
+    tilt, lengthwise, added = math.hypot(askew, misread), np.outer(along, along), np.zeros((7, 7))
+    added[3:6, 3:6] = (
+        tilt**2 * (np.eye(3) - lengthwise) + (roll * math.hypot(misread, solid * askew)) ** 2 * lengthwise
+    )
+    # The surface may lie before or behind its plane. That shows sideways as the view goes round,
+    # while a wrong tilt changes the size in the picture, and so the distance.
+    sideways = UNKNOWN_DEPTH * keyframe.radius * math.hypot(math.sin(angle), askew) * (1 + solid) / 2
+    receding = 0 if len(evidence.probes) else min(tilt, most) * math.hypot(math.sin(angle), solid * askew) / 2
+    added[:3, :3] = sideways**2 * np.eye(3) + receding**2 * np.outer(position, position)
+    return replace(fit, covariance=fit.covariance + added)
 
 
 def by_scene_depth(

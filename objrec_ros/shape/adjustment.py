@@ -29,7 +29,8 @@ _GUESSES = 4  # a keyframe's guessed depths, however many, count as so many that
 _ROAMING = 0.3  # radians: keeps what the evidence leaves open near where it started
 _PRINCIPAL_POINT = 0.5  # a guessed camera's error there, as a share of that in its focal length
 # Residuals take no account of what keypoints err in together: light, foreshortening and calibration.
-_SHARED_ERRORS = 2.0
+# That matters more where few views check each other: so many times, at so many radians of fitted error.
+_SHARED_ERRORS, _WEAKLY_TIED = (2.0, 3.0), (0.002, 0.005)
 # Keyframes that stay, but whose tracks reach moving ones: only so many count, the newest. Pictures of one
 # side all choose the same few partners, so that otherwise each adjustment would take in every one of them.
 _ONLOOKERS = 50
@@ -239,13 +240,12 @@ def _with_errors(keyframe: Keyframe, variances: Floats, held: Keyframe | None) -
     rotation = math.sqrt(variances[3:POSE].mean())
     if held is None or rotation > _ROAMING / 2:  # the evidence says little: registration's own error stands
         return keyframe
-    rotation *= _SHARED_ERRORS
+    inflation = float(np.interp(rotation, _WEAKLY_TIED, _SHARED_ERRORS))
+    rotation *= inflation
     shift, size = _SHIFT_PER_RADIAN * rotation * keyframe.radius, keyframe.size_error
     if keyframe.size_from == SizeFrom.POSES:  # otherwise the variances of shifts hold that of a free scale
-        shift, size = (
-            _SHARED_ERRORS * math.sqrt(variances[:2].mean()),
-            math.hypot(math.sqrt(variances[2]) / keyframe.middle[2], rotation),
-        )
+        shift = max(shift, inflation * math.sqrt(variances[:2].mean()))
+        size = math.hypot(math.sqrt(variances[2]) / keyframe.middle[2], rotation)
     return replace(
         keyframe,
         rotation_error=math.hypot(rotation, held.rotation_error),

@@ -2,25 +2,21 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
-
 import numpy as np
 
-from objrec_ros.arrays import Floats
-from objrec_ros.geometry.transforms import rigid, unit
 from objrec_ros.model.keyframe import Keyframes
 from objrec_ros.model.keyframe_pose import SizeFrom
 from objrec_ros.pose.frontier_points import outline_partners
 from objrec_ros.shape.adjustment import INLIER, Adjustment
 from objrec_ros.shape.components import members_of
 from objrec_ros.shape.registration import is_consensus
+from objrec_ros.shape.reversal import reversed_in_depth
 
 # These bound the work of one example, however many the object has.
 _ADJUSTED = 100  # keyframes, the nearest by viewing direction
 _OUTLINED = 24  # of those, the least sure, whose outlines count too
 _STEPS = 6
 
-_YOUNG = 10  # keyframes: so few may still have settled on the mirror image of the true shape
 _CLEARLY = 3.0  # the cost by which the mirror image must be better
 _MISMATCH = 3 * INLIER  # the squared residual of an observation that is dropped for good
 
@@ -32,7 +28,7 @@ def readjusted(keyframes: Keyframes, key: int) -> Keyframes:
     if not outlines and set(keyframes[key].surface.tracks.other.tolist()).isdisjoint(moving):
         return keyframes
     adjustment = Adjustment(keyframes, moving, outlines, _STEPS)
-    if len(moving) <= _YOUNG and (reversal := _reversed_in_depth(keyframes, moving)):
+    if reversal := reversed_in_depth(keyframes, moving):
         starts = adjustment.posed(), Adjustment(reversal, moving, outlines, 2 * _STEPS).posed()
         same, other = (Adjustment(each, moving, outlines, 2 * _STEPS) for each in starts)
         return (other if other.cost < same.cost - _CLEARLY else same).finished()
@@ -59,44 +55,3 @@ def _outline_pairs(keyframes: Keyframes, moving: list[int]) -> dict[int, list[in
     loose = [key for key in moving if keyframes[key].fixture is None]
     chosen = sorted(loose, key=lambda key: -keyframes[key].rotation_error)[:_OUTLINED]
     return {key: outline_partners(key, keyframes) for key in {*chosen, *loose[-1:]}}
-
-
-def _reversed_in_depth(keyframes: Keyframes, members: list[int]) -> Keyframes | None:
-    """Mirror the keyframes without a given pose in the picture plane of the one that they hang on.
-
-    From afar, that looks the same in every picture (the Necker reversal). Return None if it is ruled out.
-    """
-    loose = [key for key in members if keyframes[key].fixture is None]
-    observed = np.concatenate([keyframes[key].surface.tracks.measured.other for key in members])
-    if (
-        not loose
-        or not len(observed)
-        or any(keyframes[key].surface.distance or keyframes[key].surface.is_scan for key in members)
-    ):
-        return None
-    held = max(set(members) - set(loose) or members[:1], key=lambda key: np.sum(observed == key))
-    mirror, centre, changed = (
-        _mirror(keyframes[held].viewing_direction),
-        keyframes[held].centre,
-        dict(keyframes),
-    )
-    for key in set(loose) - {held}:
-        pose = keyframes[key].pose
-        place = pose[:3, :3] @ centre + pose[:3, 3]
-        rotation = _mirror(unit(place)) @ pose[:3, :3] @ mirror
-        reflected = replace(
-            keyframes[key],
-            pose=rigid(rotation, place - rotation @ centre),
-            normal=-unit(place),
-            flat=False,
-            stereo=(),
-        )
-        changed[key] = reflected.with_surface(depth_map=None)
-    changed[held] = replace(
-        keyframes[held], normal=-unit(keyframes[held].middle), flat=False, stereo=()
-    ).with_surface(depth_map=None)
-    return changed
-
-
-def _mirror(normal: Floats) -> Floats:
-    return np.eye(3) - 2 * np.outer(normal, normal)

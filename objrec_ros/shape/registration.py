@@ -13,7 +13,7 @@ import numpy as np
 
 from objrec_ros.arrays import Array, Floats
 from objrec_ros.geometry.homography import transform
-from objrec_ros.geometry.transforms import apply, rigid, unit
+from objrec_ros.geometry.transforms import apply, difference, rigid, unit
 from objrec_ros.model.example import Example
 from objrec_ros.model.keyframe import Keyframe, Keyframes
 from objrec_ros.model.keyframe_pose import SizeFrom
@@ -28,6 +28,7 @@ from objrec_ros.shape.adjustment import INLIER, Adjustment
 from objrec_ros.shape.components import Bridge, members_of, merged
 from objrec_ros.shape.keypoint_tracks import LEAST_MATCHES
 from objrec_ros.shape.outline_registration import by_outlines, outlines_allow
+from objrec_ros.shape.reversal import reversed_in_depth
 
 Load = Callable[[int], Example]
 
@@ -36,6 +37,12 @@ _UNSETTLED = 3  # so few pictures may still fit a wrong shape, such as its mirro
 _TILTS = np.array([[0.7, 0, 0], [-0.7, 0, 0], [0, 0.7, 0], [0, -0.7, 0]])  # of a normal: 35 degrees each way
 _PREFERENCE = 2.0  # the cost by which a later proposal must beat an earlier, which assumes less
 _LEAST_INLIERS, _INLIER_SHARE = 10, 0.6
+_FEW = 25  # inliers, which must fix the pose to within
+_VAGUE = math.radians(4.5)
+_RIVAL, _OTHER_POSE = (
+    6.0,
+    math.radians(10),
+)  # a proposal this near in cost and this far in pose leaves it open
 _PLENTY = 65  # inliers: more than a logo or a label gives that is printed on two sides
 
 _SURE = 2.0  # log odds of a match that may register
@@ -82,23 +89,41 @@ def _by_partner(keyframes: Keyframes, key: int, partner: int, tracks: Tracks) ->
     def comparable(proposal: Keyframes) -> list[int]:
         return outline_partners(newcomer, {each: proposal[each] for each in (*sides[established], newcomer)})
 
-    best, least, outlines = None, math.inf, None
-    for proposal, moving in _proposals(keyframes, key, partner, tracks):
-        # A few keypoints on one face fit its mirror image in depth as well. Outlines do not.
-        outlines = outlines or {newcomer: comparable(proposal) if len(tracks) < _PLENTY else []}
-        trial = Adjustment(proposal, moving, outlines, _STEPS)
-        if outlines[newcomer]:
-            trial = Adjustment(trial.posed(), moving, outlines, _STEPS)
-        if trial.cost < least - _PREFERENCE:
-            best, least = trial, trial.cost
-    if best is None:
+    trials, outlines = [], None
+    for start in filter(None, (keyframes, reversed_in_depth(keyframes, list(sides[newcomer])))):
+        for proposal, moving in _proposals(start, key, partner, tracks):
+            # A few keypoints on one face fit its mirror image in depth as well. Outlines do not.
+            outlines = outlines or {newcomer: comparable(proposal) if len(tracks) < _PLENTY else []}
+            trial = Adjustment(proposal, moving, outlines, _STEPS)
+            trials.append(
+                Adjustment(trial.posed(), moving, outlines, _STEPS) if outlines[newcomer] else trial
+            )
+    if not trials:
         return None
+    least = min(trial.cost for trial in trials)
+    best = next((trial for trial in trials if trial.cost < least + _PREFERENCE), trials[0])
     used, squares = best.squares(key)
     fits = (squares < INLIER)[used.other == partner]
     if fits.sum() < _LEAST_INLIERS or not is_consensus(fits):
         return None
     result = best.finished()
-    return result if fits.sum() >= _PLENTY or outlines_allow(result, newcomer, comparable(result)) else None
+    if fits.sum() >= _PLENTY:
+        return result
+
+    # A merge is never undone, while a later example may well make a firmer bridge.
+    def motion(each: Keyframes) -> Floats:
+        return each[key].pose @ each[partner].to_object
+
+    rivals = (trial.posed() for trial in trials if trial is not best and trial.cost < least + _RIVAL)
+    is_ambiguous = any(
+        np.linalg.norm(difference(motion(each), motion(result))[3:]) > _OTHER_POSE for each in rivals
+    )
+    is_vague = (
+        fits.sum() < _FEW and result[newcomer].rotation_error > result[established].rotation_error + _VAGUE
+    )
+    if len(sides[established]) > _UNSETTLED and (is_ambiguous or is_vague):
+        return None
+    return result if outlines_allow(result, newcomer, comparable(result)) else None
 
 
 def by_matches(
