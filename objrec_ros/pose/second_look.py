@@ -181,7 +181,7 @@ def _level(depth_map: DepthMap, side: int, by_edges: bool) -> Level:
     else:
         contrast = cv2.blur(cv2.morphologyEx(grey, cv2.MORPH_GRADIENT, np.ones((3, 3))), (3, 3))
         places, normals = _best_of_tiles(contrast, inside, math.sqrt(inside.sum() / _PATCHES)), None
-    rays: Floats = np.column_stack([places, np.ones(len(places))]) @ from_grid.T
+    rays = (np.column_stack([places, np.ones(len(places))]) @ from_grid.T).astype(float)
     depth, error = depth_map.at(rays)
     weights = cv2.dilate(inside, np.ones((3, 3))).astype(np.float32)
     points = rays * depth[:, None]

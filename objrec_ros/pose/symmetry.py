@@ -77,9 +77,10 @@ def spread_over(symmetries: list[Symmetry], pose: Floats, radius: float) -> Floa
     for axis, point, angle in symmetries:
         axis, aside = rotation @ axis, rotation @ (point - (point @ axis) * axis)
         # The origin goes round the axis on a circle, of which a covariance knows only the tangent.
-        tangent, chord = lever(-aside)[:, 3:] @ axis, 2 * math.sin(angle / 2)
-        covariance += math.remainder(angle, math.tau) ** 2 * np.outer(tangent, tangent)
-        covariance[:3, :3] += chord**2 * (aside @ aside) * (np.eye(3) - np.outer(axis, axis))
+        tangent, angle = lever(-aside)[:, 3:] @ axis, math.remainder(angle, math.tau)
+        off_tangent = abs(complex(math.cos(angle) - 1, math.sin(angle) - angle))
+        covariance += angle**2 * np.outer(tangent, tangent)
+        covariance[:3, :3] += off_tangent**2 * (aside @ aside) * (np.eye(3) - np.outer(axis, axis))
         covariance += np.diag(
             [(SLACK * radius) ** 2 + _AXIS_ERROR**2 * (point @ point)] * 3 + [_AXIS_ERROR**2] * 3
         )

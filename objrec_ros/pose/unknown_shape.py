@@ -21,9 +21,9 @@ from objrec_ros.pose.second_look import Capture
 # Radians, for a face that was held up to be square, and for a solid seen from anywhere: the error in tilt
 _ASKEW = math.radians(6), math.radians(14)  # near the taught direction,
 _MOST_MISREAD = math.radians(13), math.radians(28)  # and the most that is added further round
-_MISREAD = 0.5  # foreshortening is read as a rotation, and on a slanted surface this share of that is wrong
+_MISREAD = 0.5  # foreshortening is read as a rotation; on a slanted surface this share of that is wrong
 _ROLL = 0.4, 0.7  # of the error in tilt: a slant also shears the picture, which is read as a roll
-# Shares of the picture that were found again: all of a face, one face of a solid, too little to tell the side.
+# Shares of the picture that were found: all of a face, one face of a solid, too little to tell the side.
 _WHOLE_FACE, _ONE_FACE, _ANY_SIDE = 0.9, 0.7, 0.45
 _LEAST_PATCHES = 20  # that make a side certain, however little of it shows
 _OTHER_SIDE = 1.3  # radians about each axis, if it may be
