@@ -12,11 +12,12 @@ BOX = scenes.textured(1)
 
 
 @pytest.mark.parametrize(("image", "mask"), [(BOX, None), scenes.textureless(1)], ids=["printed", "plain"])
-def test_a_good_example_gets_no_advice(image, mask):
+def test_a_good_example_gets_no_advice_but_that_one_region_leaves_the_shape_open(image, mask):
     recognizer = Recognizer()
     recognizer.learn("other", scenes.textured(2))
-    assert recognizer.learn("it", image, mask=mask, width=0.2).advice == []
-    assert recognizer.learn("it", scenes.photograph(image), mask=mask).advice == []
+    for picture, width in ((image, 0.2), (scenes.photograph(image), None)):
+        advice = recognizer.learn("it", picture, mask=mask, width=width).advice
+        assert ["shape and tilt" in line for line in advice] == ([] if mask is None else [True])
 
 
 @pytest.mark.parametrize(
