@@ -79,7 +79,9 @@ class Shape:
     @cached_property
     def _solids(self) -> dict[int, tuple[list[Keyframe], Floats]]:
         groups: dict[int, list[Keyframe]] = {}
+        meshed = {each.component for each in self.keyframes.values() if each.surface.is_rendering}
         for keyframe in self.keyframes.values():
-            if keyframe.surface.depth_map is not None:
+            is_outdone = keyframe.stereo and keyframe.component in meshed  # no sweep is as good as a mesh
+            if keyframe.surface.depth_map is not None and not is_outdone:
                 groups.setdefault(keyframe.component, []).append(keyframe)
         return {key: (each, np.array([k.viewing_direction for k in each])) for key, each in groups.items()}

@@ -112,7 +112,7 @@ def solve(match: Match, shape: Shape, capture: Capture, fitted: DepthFit | None 
             )
             fits = distinct_fits([closer.fit, *rivals])
         fits = [
-            (_widened(fit, closer.similarity if closer else 0.0, evidence, keyframe), w) for fit, w in fits
+            (widened(fit, closer.similarity if closer else 0.0, evidence, keyframe), w) for fit, w in fits
         ]
     elif fits and not keyframe.is_shape_known:
         measured = by_scene_depth(evidence, fits[0][0], keyframe, pivot, capture)
@@ -211,7 +211,7 @@ def _with_depth(
     return evidence._replace(probes=probes[good] - pivot, normals=normals[good], sensed=sensed)
 
 
-def _widened(fit: Fit, similarity: float, evidence: Evidence, keyframe: Keyframe) -> Fit:
+def widened(fit: Fit, similarity: float, evidence: Evidence, keyframe: Keyframe) -> Fit:
     """Allow for what errs as a whole: a false optimum where a solid looks unlike, or a vague depth map."""
     squares = np.sort((evidence.deviations**2).sum(1))
     vagueness = math.sqrt(squares[len(squares) // 2]) / keyframe.radius

@@ -33,7 +33,7 @@ _PRINCIPAL_POINT = 0.5  # a guessed camera's error there, as a share of that in 
 _SHARED_ERRORS, _WEAKLY_TIED = (2.0, 3.0), (0.002, 0.005)
 # Keyframes that stay, but whose tracks reach moving ones: only so many count, the newest. Pictures of one
 # side all choose the same few partners, so that otherwise each adjustment would take in every one of them.
-_ONLOOKERS = 50
+_ONLOOKERS = 32
 _CHECKED = 0.25  # the share of a given pose's variance that the rest must remove, to be a test of it
 _SHIFT_PER_RADIAN = 0.5  # radii by which a surface is off, for a radian by which its camera is
 

@@ -20,6 +20,7 @@ from objrec_ros.shape.components import in_frame_of, members_of, with_ruler
 from objrec_ros.shape.given_poses import at_meeting_point, beside_posed, pose_residual
 from objrec_ros.shape.keyframes import make_keyframe, usable
 from objrec_ros.shape.keypoint_tracks import features_of, find_tracks, likely_partners
+from objrec_ros.shape.landmarks import on_plane_of
 from objrec_ros.shape.readjustment import nearest_members, readjusted
 from objrec_ros.shape.registration import (
     Load,
@@ -27,6 +28,7 @@ from objrec_ros.shape.registration import (
     by_matches,
     capture_of,
     solutions_in,
+    to_mesh,
 )
 from objrec_ros.shape.stereo import orphaned, stalest, swept
 from objrec_ros.workers import Workers
@@ -66,6 +68,8 @@ def with_example(
             "that was taught before, or forget the object to start afresh."
         )
     grown = readjusted(grown, key)
+    partners = [grown[each] for each in np.unique(grown[key].surface.tracks.other)]
+    grown = grown | {key: on_plane_of(grown[key], partners)}
     grown = swept(grown, stalest(grown, nearest_members(grown, key), _SWEEPS), load, workers)
 
     # The oldest keyframe of the oldest component that went into this one says where the frame is.
@@ -108,7 +112,7 @@ def with_width(keyframes: Keyframes, width: float, load: Load, workers: Workers)
 
 def registered(keyframes: Keyframes, example: Example, matches: Sequence[Match], load: Load) -> Keyframes:
     """Merge the example's component with every other that its picture overlaps."""
-    key = example.id
+    key, keyframes = example.id, to_mesh(keyframes, example) or keyframes
     partners = [*keyframes[key].surface.tracks.other.tolist(), *(match.example_id for match in matches)]
     for component in sorted({keyframes[each].component for each in partners}):
         if component != keyframes[key].component and members_of(keyframes, component):

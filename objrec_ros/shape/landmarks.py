@@ -60,6 +60,26 @@ def refitted(
     return replace(fitted, flat=bool(is_plane) and all(_has_outline_of(fitted, each) for each in partners))
 
 
+def on_plane_of(keyframe: Keyframe, partners: list[Keyframe]) -> Keyframe:
+    """Lay a keyframe of unknown shape on a flat partner's plane. It is flat if it shows no more than that."""
+    for partner in partners if not keyframe.is_shape_known else ():
+        normal = keyframe.pose[:3, :3] @ (partner.normal @ partner.pose[:3, :3])
+        reach = (
+            keyframe.corrected(keyframe.surface.rim_rays)
+            @ normal
+            / (normal @ apply(keyframe.pose, partner.centre))
+        )
+        if partner.flat and partner.component == keyframe.component and reach.min() > 0:
+            z = (
+                keyframe.middle[2]
+                * (normal @ apply(keyframe.pose, partner.centre))
+                / (normal @ keyframe.middle)
+            )
+            laid = replace(keyframe.at_distance(z), normal=normal)
+            return replace(laid, flat=_has_outline_of(laid, partner))
+    return keyframe
+
+
 def _plane_through(points: Floats) -> tuple[Floats, Floats]:
     """Return the normal and a point of the plane that most of (N, 3) points lie near."""
     weights = np.ones(len(points))

@@ -13,8 +13,8 @@ from objrec_ros.shape.registration import is_consensus
 from objrec_ros.shape.reversal import reversed_in_depth
 
 # These bound the work of one example, however many the object has.
-_ADJUSTED = 100  # keyframes, the nearest by viewing direction
-_OUTLINED = 24  # of those, the least sure, whose outlines count too
+_ADJUSTED = 64  # keyframes, the nearest by viewing direction
+_OUTLINED = 20  # of those, the least sure, whose outlines count too
 _STEPS = 6
 
 _CLEARLY = 3.0  # the cost by which the mirror image must be better

@@ -27,6 +27,7 @@ from objrec_ros.pose.second_look import Capture
 from objrec_ros.shape.adjustment import INLIER, Adjustment
 from objrec_ros.shape.components import Bridge, members_of, merged
 from objrec_ros.shape.keypoint_tracks import LEAST_MATCHES
+from objrec_ros.shape.mesh_registration import pose_of_mesh
 from objrec_ros.shape.outline_registration import by_outlines, outlines_allow
 from objrec_ros.shape.reversal import reversed_in_depth
 
@@ -158,6 +159,29 @@ def by_matches(
             tracks = own.surface.tracks + _link(match.example_id, old, rays, solution, error)
             return merged(keyframes | {example.id: own.with_surface(tracks=tracks)}, bridge)
     return None
+
+
+def to_mesh(keyframes: Keyframes, example: Example) -> Keyframes | None:
+    """Merge a photograph's component with that of the object's mesh, if it has one and they are apart."""
+    own, renderings = (
+        keyframes[example.id],
+        {key: each for key, each in keyframes.items() if each.surface.is_rendering},
+    )
+    if not renderings or own.component == next(iter(renderings.values())).component or own.surface.is_cut_off:
+        return None
+    if (solution := pose_of_mesh(own, renderings, capture_of(example, own))) is None:
+        return None
+    old, error = solution.keyframe, math.sqrt(solution.fit.covariance[3:6, 3:6].trace() / 3)
+    key, ahead = (
+        next(key for key, each in renderings.items() if each is old),
+        apply(solution.pose, old.probes[0]),
+    )
+    rays = ahead / ahead[:, 2:]
+    linked = own.with_surface(tracks=own.surface.tracks + _link(key, old, rays, solution, error))
+    bridge = Bridge(
+        example.id, old.component, solution.pose, _depth_ratio(own, rays, ahead), error, side_unsure=True
+    )
+    return merged(keyframes | {example.id: linked}, bridge)
 
 
 def _by_outlines(keyframes: Keyframes, rough: Bridge, partner: int, load: Load) -> Bridge | None:

@@ -1,5 +1,7 @@
 """A solid as one model: registration in any order, what one picture leaves open, symmetry, and walks."""
 
+from dataclasses import replace
+
 import cv2
 import numpy as np
 import pytest
@@ -8,9 +10,13 @@ import solids
 import scenes
 from objrec_ros import Recognizer, SequenceLearner
 from objrec_ros.geometry.transforms import apply, difference, inverse, moved
+from objrec_ros.learning.arguments import make_example
 from objrec_ros.pose.estimate import look_closer
 from objrec_ros.pose.second_look import Capture
 from objrec_ros.pose.symmetry import symmetry_covariance
+from objrec_ros.shape.growth import with_example
+from objrec_ros.shape.keyframes import make_keyframe
+from objrec_ros.workers import CALLER
 from scenes import CAMERA
 
 INSIDE = 12.6  # the squared Mahalanobis distance that holds 95 %
@@ -140,6 +146,21 @@ def test_a_can_may_be_turned_about_its_axis_unless_it_is_printed():
         (detection,) = recognizer.recognize(image, CAMERA, np.where(mask, depth, 1.5))
         about_axis = np.degrees(np.sqrt(detection.covariance[4, 4]))
         assert about_axis < 3 if picture.std() else about_axis > 25
+
+
+def test_a_photograph_registers_to_renderings_by_its_outline_and_edges():
+    def example(key, pose, **given):
+        image, mask, depth = solids.render(pose, printed=False)
+        known = {"depth": depth, "pose": pose} if given else {}
+        return replace(make_example(image, mask=mask, camera=CAMERA, **known), id=key, **given)
+
+    truth = moved(solids.turned(36, 22, 0, (0.02, -0.01, 0.6)), [0, 0, 0, 0, 0, 0.9])
+    examples = {key: example(key, from_above(30 * key), colours="none") for key in (1, 2, 3)}
+    renderings = {key: make_keyframe(each) for key, each in examples.items()}
+    examples[4] = example(4, truth)
+    keyframes, _ = with_example(renderings, examples[4], [], examples.get, CALLER)
+    metres, degrees = scenes.pose_error(keyframes[4].pose, truth)
+    assert keyframes[4].component == 0 and metres < 0.003 and degrees < 1.5
 
 
 @pytest.mark.parametrize(
