@@ -69,7 +69,7 @@ class KeyframePose:
     ruler: float | None = None  # the region's width in metres, if that is what gives the component its size
     rotation_error: float = 0.0  # radians: standard deviation about each axis through `middle`
     shift_error: float = 0.0
-    side_unsure: bool = False  # no keypoints tie it to the frame, so it may be off by a symmetry of the shape
+    side_unsure: bool = False  # no keypoints registered it, so it may be off by a symmetry of the shape
     # (6,) how the given pose differs, at `middle`, from the one that the earlier examples make of the picture
     residual: Floats | None = None
     stereo: tuple[StereoPair, ...] = ()

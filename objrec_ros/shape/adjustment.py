@@ -30,7 +30,7 @@ _ROAMING = 0.3  # radians: keeps what the evidence leaves open near where it sta
 _PRINCIPAL_POINT = 0.5  # a guessed camera's error there, as a share of that in its focal length
 # Residuals take no account of what keypoints err in together: light, foreshortening and calibration.
 # That matters more where few views check each other: so many times, at so many radians of fitted error.
-_SHARED_ERRORS, _WEAKLY_TIED = (2.0, 3.0), (0.002, 0.005)
+_SHARED_ERRORS, _WEAKLY_CHECKED = (2.0, 3.0), (0.002, 0.005)
 # Keyframes that stay, but whose tracks reach moving ones: only so many count, the newest. Pictures of one
 # side all choose the same few partners, so that otherwise each adjustment would take in every one of them.
 _ONLOOKERS = 32
@@ -142,7 +142,7 @@ class Adjustment:
             np.zeros((len(members), 3)),
             np.zeros((len(members), CAMERA)),
         )
-        given_error, is_tied = Shape(self._keyframes).given_pose_error, np.ones(len(members), bool)
+        given_error, is_placed = Shape(self._keyframes).given_pose_error, np.ones(len(members), bool)
         for row, keyframe in enumerate(members):
             if self._ids[row] not in moving or keyframe.surface.is_rendering:
                 continue
@@ -154,7 +154,7 @@ class Adjustment:
                     given_error * is_usable,
                 )
                 continue
-            is_tied[row], roaming = False, _ROAMING * math.sqrt(len(moving))
+            is_placed[row], roaming = False, _ROAMING * math.sqrt(len(moving))
             deviations[row, :POSE] = roaming * np.repeat([keyframe.middle[2], 1], 3)
             if keyframe.surface.distance is None:
                 error = max(keyframe.surface.camera.focal_error, _SCAN_ZOOM * keyframe.surface.is_scan)
@@ -167,7 +167,7 @@ class Adjustment:
         count, pieces = connected_components(graph, directed=False)
         self._held: list[Keyframe | None] = [None] * len(members)  # whose error each one's adds to
         for rows in (np.flatnonzero(pieces == piece) for piece in range(count)):
-            held = rows[is_tied[rows]]
+            held = rows[is_placed[rows]]
             if not len(held):
                 held = rows[:1]
                 deviations[held, : CAMERA if members[rows[0]].surface.is_scan else POSE] = 0
@@ -240,7 +240,7 @@ def _with_errors(keyframe: Keyframe, variances: Floats, held: Keyframe | None) -
     rotation = math.sqrt(variances[3:POSE].mean())
     if held is None or rotation > _ROAMING / 2:  # the evidence says little: registration's own error stands
         return keyframe
-    inflation = float(np.interp(rotation, _WEAKLY_TIED, _SHARED_ERRORS))
+    inflation = float(np.interp(rotation, _WEAKLY_CHECKED, _SHARED_ERRORS))
     rotation *= inflation
     shift, size = _SHIFT_PER_RADIAN * rotation * keyframe.radius, keyframe.size_error
     if keyframe.size_from == SizeFrom.POSES:  # otherwise the variances of shifts hold that of a free scale

@@ -22,7 +22,7 @@ Recipes = dict[int, tuple[StereoPair, ...]]  # by the id of the keyframe to swee
 _NEIGHBOURS = 4
 # Angles between viewing directions. Less gives no depth; more changes the look, and at last the outline too.
 _LEAST_BASELINE, _BEST_BASELINE, _MOST_BASELINE = math.radians(4), math.radians(12), math.radians(150)
-_TRUSTED = 0.2  # the most that a pose's error may be of a baseline, unless keypoints tie the two
+_TRUSTED = 0.2  # the most that a pose's error may be of a baseline, unless the two share keypoints
 _WHOLE = 0.9  # of a region's area, that one from the same direction must have
 _STALE = 0.15  # the share by which a depth map must stand to gain for another sweep
 _MOVED = 0.06  # radii by which a neighbour must have moved for a depth map to be wholly wrong
@@ -80,7 +80,7 @@ def _best_neighbours(keyframes: Keyframes, wanted: Collection[int]) -> dict[int,
     # A scan's outline is that of one face, and would carve away the others.
     components = np.array([-1 if each.surface.is_scan else each.component for each in members])
     areas = np.array([each.surface.ray_area * each.middle[2] ** 2 for each in members])
-    tied = {
+    tracked = {
         (key, other)
         for key, each in keyframes.items()
         for other in set(each.surface.tracks.measured.other.tolist())
@@ -98,7 +98,7 @@ def _best_neighbours(keyframes: Keyframes, wanted: Collection[int]) -> dict[int,
         whole = _WHOLE * np.maximum(1 - 2 * angles[rows], 0) * own.surface.ray_area * own.middle[2] ** 2
         rows = rows[areas[rows] >= whole]
         rows = rows[np.argsort(-_worth(angles[rows]).round(3), kind="stable")]
-        picks = (row for row in rows if trusted[row] or {(key, ids[row]), (ids[row], key)} & tied)
+        picks = (row for row in rows if trusted[row] or {(key, ids[row]), (ids[row], key)} & tracked)
         found[key] = {ids[row]: float(angles[row]) for row in islice(picks, _NEIGHBOURS)}
     return found
 
