@@ -63,7 +63,7 @@ def vote(table: PairTable, scene: OrientedPoints, firsts: Ints, spacing: float) 
     about_normal: Floats = np.tile(np.eye(4), (len(firsts), 1, 1))
     cos, sin = np.cos(2 * np.pi * angle / _ANGLES), np.sin(2 * np.pi * angle / _ANGLES)
     about_normal[:, :2, :2] = np.array([[cos, sin], [-sin, cos]]).transpose(2, 0, 1)
-    poses: Floats = frames @ about_normal @ np.linalg.inv(table.frames[point])
+    poses: Array = frames @ about_normal @ np.linalg.inv(table.frames[point])
     return poses
 
 
