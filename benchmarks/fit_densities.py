@@ -13,25 +13,24 @@ import numpy as np
 from objrec_ros import Recognizer
 from objrec_ros.features.descriptors import NORM, describe
 from objrec_ros.features.frame import Frame
-from objrec_ros.features.groupings import describe_nodes
 from objrec_ros.model.keys import FIXED_POINT
-from objrec_ros.search.records import KINDS
 
-SOUGHT = 200  # objects of each library
+SOUGHT, MAX_TILT = 200, 60  # objects, and degrees
 
 
-def labelled_pairs(examples, backgrounds, kind, features_of, max_tilt):
+def labelled_pairs(examples, backgrounds):
     """Yield, for each composite, rows of (distance, last distance, 1) and whether each pair is true."""
     rng, recognizer = np.random.default_rng(0), Recognizer()
     for i, (_, picture, mask) in enumerate(examples):
         recognizer.learn(str(i), picture, mask=mask)
     database = recognizer.database
-    index = database.indexes[KINDS.index(kind)]
+    index = database.index
     for i, (_, picture, mask) in enumerate(examples[:SOUGHT]):
-        image, homography = fitting.composite(picture, mask, backgrounds[i % len(backgrounds)], rng, max_tilt)
+        image, homography = fitting.composite(picture, mask, backgrounds[i % len(backgrounds)], rng, MAX_TILT)
         [key] = database.keys_of(str(i))
         homography = homography @ database.view(key).members[0].from_view
-        features = features_of(Frame(image, recognizer.workers))
+        frame = Frame(image, recognizer.workers)
+        features = describe(frame.space, frame.blobs)
         rows, distances = index.nearest(features.descriptors, database.alive, 2 * NORM)
         entries, seen = index.entries[rows], features.frames[:, None]
         taught = entries["frame"] / FIXED_POINT
@@ -42,12 +41,6 @@ def labelled_pairs(examples, backgrounds, kind, features_of, max_tilt):
         true &= np.linalg.norm(vector - seen[..., 2:], axis=2) < 0.4 * size
         terms = np.stack(np.broadcast_arrays(distances, distances[:, -1:], 1.0), 2)
         yield terms[rows >= 0], true[rows >= 0]
-
-
-def groupings_of(frame):
-    return describe_nodes(
-        np.concatenate([frame.nodes(level) for level in (2, 3)]), frame.space, frame.picture
-    )
 
 
 def fit_ratio(pairs):
@@ -64,9 +57,7 @@ def main():
     backgrounds = [cv2.imread(str(path)) for path in sorted(data.glob("milieu/*.jpg"))]
     posters = [cv2.imread(str(path)) for path in sorted(data.glob("distractors/*.jpg"))]
     textured = [("", poster, np.full(poster.shape[:2], 255, np.uint8)) for poster in posters]
-    keypoints = labelled_pairs(textured, backgrounds, "keypoints", lambda f: describe(f.space, f.blobs), 60)
-    groupings = labelled_pairs(fitting.plain_examples(data), backgrounds, "groupings", groupings_of, 30)
-    fitting.save_numbers("densities", {"keypoints": fit_ratio(keypoints), "groupings": fit_ratio(groupings)})
+    fitting.save_numbers("densities", {"keypoints": fit_ratio(labelled_pairs(textured, backgrounds))})
 
 
 if __name__ == "__main__":

@@ -58,12 +58,6 @@ def labelled_examples(folder, every=1):
         )
 
 
-def plain_examples(data):
-    """Some examples of the sets of solid objects."""
-    every = {"kitchen-views": 2, "toys": 7, "turntable": 7}
-    return [example for name, n in every.items() for example in labelled_examples(data / name, n)]
-
-
 def composite(picture, mask, background, rng, max_tilt, size=240):
     """An object photographed before another background, and the 3 × 3 map from its picture."""
     x, y, w, h = cv2.boundingRect(mask)

@@ -4,38 +4,37 @@
 reliability.py diagram adapt --data DATA
 """
 
+import json
 from pathlib import Path
+from unittest import mock
 
 import cv2
-import fitting
+import fit_calibration
 import numpy as np
 import score
+from fit_calibration import HELD_OUT
 from matplotlib.figure import Figure
 from trials import LabelledSet, run_cases, show
 
-from objrec_ros import Recognizer
+from objrec_ros import Recognizer, fitted
 
-# Sets, and the number of distractors.
-RUNS = {
-    "clutter, empty": (["clutter", "empty"], 0),
-    "clutter, empty; 1,000 more objects": (["clutter", "empty"], 1000),
-    "toys, linemod, empty": (["toys", "linemod", "empty"], 0),
-}
 KITCHENS = 90  # the set `empty` shows houses up to this scene, and kitchens from it on
 
 
 def diagram(args):
-    """Stated probability against the share that was right, in bands."""
-    posters, claims = sorted(args.data.resolve().glob("distractors/*.jpg")), {}
+    """Stated probability against the share that was right, under weights that were fitted without the set.
+
+    Run fit_calibration.py --held-out first.
+    """
     figure = Figure(figsize=(5, 5), layout="tight")
     axes = figure.subplots()
     axes.plot([0, 1], [0, 1], color="0.7", linewidth=1)
-    for (label, (names, more)), marker in zip(RUNS.items(), "os^"):
-        for name in names:
-            if (name, more) not in claims:
-                row, claims[name, more] = score.run("objrec", args.data / name, posters[:more], args.every)
-                show(f"{name} + {more}", row)
-        bands = list(score.reliability([claim for name in names for claim in claims[name, more]]))
+    for label, marker in zip(HELD_OUT, "os^vD"):
+        weights = json.loads((args.work / f"without-{label}.json").read_text())
+        with mock.patch.dict(fitted.numbers("calibration"), weights):
+            row, claims = score.run("objrec", args.data / label, every=args.every)
+        show(label, row)
+        bands = list(score.reliability(claims))
         for low, high, count, stated, right in bands:
             show(f"  {low:.2f} to {high:.2f}", {"detections": count, "stated": stated, "right": right})
         _, _, count, stated, right = np.transpose(bands)
@@ -77,8 +76,7 @@ def moved(image, rng):
 
 
 def main():
-    parser = fitting.parser(__doc__)
-    parser.add_argument("--every", type=int, default=1, help="use every Nth scene")
+    parser = fit_calibration.parser(__doc__)
     parser.add_argument("--out", type=Path, default=Path(__file__).parents[1] / "docs" / "reliability.png")
     run_cases(parser, diagram, adapt)
 

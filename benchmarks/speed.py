@@ -13,7 +13,7 @@ import tempfile
 import time
 from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from multiprocessing import get_context
 from pathlib import Path
 from unittest import mock
@@ -21,11 +21,13 @@ from unittest import mock
 import cv2
 import fitting
 import numpy as np
+from generated.scenes import make_world
+from generated.things import Pictures
 from peers import FindObject
 from trials import LabelledSet, run_cases, show, timed
 
-from objrec_ros import Recognizer
-from objrec_ros.errors import NothingToLearn
+from objrec_ros import Recognizer, Tracker
+from objrec_ros.errors import ObjrecError
 from objrec_ros.progress import progress
 from objrec_ros.workers import Workers
 
@@ -43,13 +45,14 @@ SIZES = {
 STAGES = {
     "scale space": ["features.frame:build_scale_space"],
     "keypoints: find": ["features.frame:find_blobs", "features.frame:strongest"],
-    "keypoints: describe, look up": ["search.hypotheses:keypoint_pairs"],
-    "edges": ["features.frame:lifted_pyramid", "features.frame:find_edges"],
-    "groupings: find, describe, look up": ["search.hypotheses:grouping_pairs"],
-    "hash table": ["search.seeds:SeedQueue.__init__", "search.seeds:SeedQueue.take"],
-    "sweep": ["search.hypotheses:swept_seeds"],
-    "alignment": ["search.hypotheses:Hypotheses._align"],
-    "interpretation": [f"search.interpretation:Interpretation.{step}" for step in ("__init__", "places")],
+    "keypoints: describe": ["features.frame:describe"],
+    "keypoints: look up, vote": ["search.candidates:from_keypoints"],
+    "windows: find": ["features.frame:find_windows"],
+    "windows: match, sweep": ["search.propose.window_seeds:match_windows"],
+    "screen": ["search.propose.window_seeds:screen", "search.compare.screen:screen"],
+    "alignment": ["search.hypotheses:Aligner.align"],
+    "comparison": ["search.candidates:compare"],
+    "interpretation": ["search.search:interpret"],
     "the rest": ["recognizer:Recognizer.recognize"],
 }
 
@@ -75,13 +78,24 @@ def large_library(args, count):
         for number in progress([n for n in range(count) if f"other{n}" not in known], "Teaching", "object"):
             try:
                 recognizer.learn(f"other{number}", distractor(posters, number))
-            except NothingToLearn:
+            except ObjrecError:
                 recognizer.learn(f"other{number}", scenes.textured(number))
     return path
 
 
 def distractor(posters, number):
-    """Each poster, and then collages of four, whose parts are cut, stretched, mirrored and recoloured."""
+    """Each poster, and then collages of four, whose parts are cut, stretched, mirrored and recoloured.
+
+    The first two are nearly blank, and the third has a chequered floor in a corner, like the calibration
+    board in some of clutter's scenes.
+    """
+    if number < 2:
+        blank = np.full((268, 182, 3), (30, 200 * number, 160), np.uint8)
+        return cv2.circle(blank, (91, 100 + 60 * number), 45, (240, 240, 240), -1)
+    if number == 2:
+        poster = cv2.imread(str(posters[number]))
+        poster[-90:, :90] = 30 + 200 * (np.indices((90, 90)) // 15).sum(0)[..., None] % 400
+        return poster
     if number < len(posters):
         return cv2.imread(str(posters[number]))
     rng, parts = np.random.default_rng(number), []
@@ -98,7 +112,7 @@ def open_and_search(path, labelled):
     start = time.perf_counter()
     with Recognizer(path) as recognizer:
         row = {"objects": len(recognizer.objects), "open s": time.perf_counter() - start}
-        row |= {"plain": int(recognizer.database.textureless_count)} | labelled.search(recognizer)
+        row |= {"textureless": len(recognizer.database.window_index.slots)} | labelled.search(recognizer)
         peak = re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())
         row |= {"peak MB": int(peak[1]) / 1e3, "file MB": path.stat().st_size / 1e6}
         row["learn ms"], row["next frame ms"] = learn_times(recognizer, labelled.images()[0])
@@ -127,14 +141,17 @@ def learn_times(recognizer, scene, masked=True):
     return np.median(learning), max(frames)
 
 
-def plain(args):
-    """kitchen with its own textureless objects, and with generated ones up to a hundred."""
-    kitchen = LabelledSet(args.data / "kitchen", args.every)
-    recognizer = kitchen.teach(Recognizer())
-    for count in (len(recognizer.objects), 100):
-        for seed in range(count - len(recognizer.objects)):
-            recognizer.learn(f"part{seed}", *scenes.textureless(seed))
-        show(f"{count} textureless objects", kitchen.search(recognizer))
+def textureless(args):
+    """tabletop with its own objects, and with generated solids up to 300."""
+    tabletop, rng = LabelledSet(args.data / "tabletop", args.every), np.random.default_rng(300)
+    recognizer = tabletop.teach(Recognizer())
+    show(f"{len(recognizer.objects)} objects", tabletop.search(recognizer))
+    pictures = fitting.unlabelled_pictures(args.data, 20)
+    for number, thing in enumerate(make_world(rng, Pictures(pictures, pictures), 450).things):
+        if len(recognizer.objects) < 300 and thing.example.region == "mask":
+            with suppress(ObjrecError):
+                recognizer.learn(f"solid{number}", thing.example.pixels, thing.example.mask)
+    show(f"{len(recognizer.objects)} objects", tabletop.search(recognizer))
 
 
 def learn(args):
@@ -170,17 +187,29 @@ def sizes(args):
 
 
 def instances(args):
-    """Copies of one object in a frame of 1280 × 960."""
-    for kind, (image, mask) in (("textured", (scenes.textured(1), None)), ("plain", scenes.textureless(1))):
+    """Copies of one object in a frame of 1280 × 960: searched for, and followed."""
+    for kind, (image, mask) in (
+        ("textured", (scenes.textured(1), None)),
+        ("textureless", scenes.textureless(1)),
+    ):
         recognizer, scene, copies = Recognizer(), scenes.clutter(0, (1280, 960)), 0
         recognizer.learn(kind, image, mask)
-        for count in (0, 1, 3, 10, 30):
+        for count in (0, 10, 30, 100):
             for n in range(copies, count):
-                centre = (110 + 212 * (n % 6), 100 + 190 * (n // 6))
-                scene = scenes.paste(scene, image, scenes.similarity(image, centre, 37 * n, 0.65), mask)
-            found, ms = timed(recognizer.recognize, [scenes.photograph(scene, seed) for seed in range(5)])
-            show(f"{count} {kind}", {"found": len(found[0]), "ms": ms})
-            copies = count
+                centre = (70 + 126 * (n % 10), 50 + 95 * (n // 10))
+                scene = scenes.paste(
+                    scene, image, scenes.similarity(image, centre, 7 * n % 30 - 15, 0.4), mask
+                )
+            frames, tracker, copies = (
+                [scenes.photograph(scene, seed) for seed in range(9)],
+                Tracker(recognizer),
+                count,
+            )
+            found, ms = timed(recognizer.recognize, frames)
+            _, following = timed(
+                lambda n, t=tracker, f=frames: t.update(f[n], n / 30), range(9), rehearse=False
+            )
+            show(f"{count} {kind}", {"found": len(found[0]), "ms": ms, "following ms": following})
 
 
 def patterns(args):
@@ -267,7 +296,7 @@ def main():
     parser.add_argument("--every", type=int, default=4, help="use every Nth scene")
     parser.add_argument("--objects", type=int, default=10_000, help="how many more `library` teaches")
     parser.add_argument("--scratch", type=Path, default=Path("build/benchmarks"), help="keeps the libraries")
-    run_cases(parser, library, plain, learn, sizes, instances, patterns, start, stages)
+    run_cases(parser, library, textureless, learn, sizes, instances, patterns, start, stages)
 
 
 if __name__ == "__main__":

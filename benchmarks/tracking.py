@@ -33,7 +33,7 @@ def cast(things, seed):
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--objects", type=int, default=100, help="how many to teach")
-    parser.add_argument("--plain", action="store_true", help="teach objects without texture")
+    parser.add_argument("--textureless", action="store_true", help="teach objects without texture")
     parser.add_argument("--films", type=int, default=6)
     parser.add_argument("--frames", type=int, default=240, help="of each film, at 30 a second")
     parser.add_argument("--still", action="store_true", help="also recognise each frame alone")
@@ -41,7 +41,7 @@ def main():
 
     recognizer = Recognizer()
     things = {
-        f"thing{i}": scenes.textureless(i) if args.plain else (scenes.textured(i), None)
+        f"thing{i}": scenes.textureless(i) if args.textureless else (scenes.textured(i), None)
         for i in range(args.objects)
     }
     for name, (image, mask) in things.items():

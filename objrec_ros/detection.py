@@ -6,7 +6,7 @@ import logging
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, reduce
 
 import cv2
 import numpy as np
@@ -17,7 +17,9 @@ from objrec_ros.geometry.homography import local_scale, transform
 from objrec_ros.geometry.transforms import apply
 from objrec_ros.library.library import Snapshot
 from objrec_ros.model.match import Match
+from objrec_ros.model.overlay import Overlay
 from objrec_ros.pose.covariance import Candidate, locate
+from objrec_ros.pose.estimate import DepthFit
 from objrec_ros.pose.second_look import Capture
 
 _SAME_PLACE = 0.4  # of a solid's least extent: two copies cannot have their middles so close
@@ -51,13 +53,12 @@ class Detection:
 
     id: int = 0  # a Tracker follows the instance with it; 0 from `recognize`
     child_frame_id: str = ""  # the node names its TF frame
-    image_size: tuple[int, int] = field(default=(0, 0), repr=False)  # width, height
+    overlays: tuple[Overlay, ...] = field(default=(), repr=False)  # of each face that was matched
 
     @cached_property
     def mask(self) -> Array:
         """(H, W) bool, of the image's size: the pixels where the object is seen. Made when first read."""
-        blank = np.zeros(self.image_size[::-1], np.uint8)
-        return cv2.fillPoly(blank, [np.rint(self.outline).astype(np.int32)], 1).view(bool)
+        return reduce(np.logical_or, (overlay.mask() for overlay in self.overlays))
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,8 +70,8 @@ class Sighting:
     poses: tuple[Candidate, ...] = ()  # each pose that fits, best first; the weights sum to 1
 
 
-def sight(match: Match, known: Snapshot, capture: Capture | None) -> Sighting:
-    """Describe a match in the image and, given a camera and a size, in space."""
+def sight(match: Match, known: Snapshot, capture: Capture | None, fitted: DepthFit | None = None) -> Sighting:
+    """Describe a match in the image and, given a camera and a size, in space. `fitted` is as for `locate`."""
     detection = detection_in_image(match)
     if capture is None or (capture.depth is None and not any(known.objects[match.name].box_size)):
         return Sighting(match, detection)
@@ -82,7 +83,7 @@ def sight(match: Match, known: Snapshot, capture: Capture | None) -> Sighting:
     if not (members <= shape.keyframes.keys() and capture.camera.covers(match.pairings.seen)):
         return Sighting(match, detection)
     try:
-        location = locate(match, shape, capture)
+        location = locate(match, shape, capture, fitted)
     except (ArithmeticError, ValueError, cv2.error) as error:  # it must not cost the frame its other objects
         _log.warning(f"{match.name!r} gets no pose, since its geometry is degenerate: {error}")
         location = None
@@ -141,5 +142,5 @@ def detection_in_image(match: Match) -> Detection:
         angle=math.atan2(xy - yx, xx + yy),  # of the nearest rotation; y points down
         scale=local_scale(homography, *middle),
         homography=homography,
-        image_size=match.image_size,
+        overlays=tuple(face.overlay for face in (match, *match.other_faces) if face.overlay),
     )

@@ -8,19 +8,17 @@ import os
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
-from scipy.special import expit, logit
 
 from objrec_ros.arrays import Array, Floats
 from objrec_ros.depth_units import check_taught_depth, confirms_depth, is_doubtful, unit_problem
-from objrec_ros.detection import Detection, Sighting, distinct, sight
+from objrec_ros.detection import Detection
 from objrec_ros.errors import BadInput, UnknownObject
 from objrec_ros.features.frame import Frame
 from objrec_ros.geometry.camera import Camera
 from objrec_ros.geometry.depth import to_metres
-from objrec_ros.learning.advice import advise
+from objrec_ros.learning.advice import advise, look_alike_of
 from objrec_ros.learning.arguments import Roi, checked_transform, checked_width, make_example
 from objrec_ros.library.library import KnownObject, Library
 from objrec_ros.library.mesh_lesson import render_examples, teach_mesh
@@ -28,17 +26,17 @@ from objrec_ros.library.solid_cache import SolidCache
 from objrec_ros.library.warmup import warm_up
 from objrec_ros.limits import check_box, check_image, check_min_probability, check_name
 from objrec_ros.model.example import Example
-from objrec_ros.model.match import Hint, Match
+from objrec_ros.model.match import Match
 from objrec_ros.model.mesh import Mesh
+from objrec_ros.model.portrait import focal_length
+from objrec_ros.observation import Observation
 from objrec_ros.pose.second_look import Capture
-from objrec_ros.search.depth.depth_seeds import depth_seeds
-from objrec_ros.search.search import explain, search
+from objrec_ros.search.search import explain
 from objrec_ros.search.view_database import ViewDatabase
 from objrec_ros.shape.mesh_files import MeshFile, read_mesh
 from objrec_ros.shape.object_model import ObjectModel, object_model
 from objrec_ros.workers import Workers
 
-_FLOORS = (-15.0, -5.0)  # log odds: weaker matches than the user wants still compete for their place
 _SMALLEST_SIZE = 64  # pixels
 
 _log = logging.getLogger("objrec_ros")
@@ -183,10 +181,9 @@ class Recognizer:
             example = dataclasses.replace(example, id=self.library.store.next_example_id())
             draft = self.library.draft(name)
             example = example if replace else draft.reconciled(example)
+            look_alike = look_alike_of(name, example, known.database, self.workers)
             lesson = draft.add(example, replace=replace, ignore=ignore)
-            advice = advise(
-                name, example, known.database, self.workers, unlike=lesson.unlike, has_size=draft.has_size
-            )
+            advice = advise(name, example, lesson, look_alike, draft.has_size)
             stored = not dry_run and (lesson.novel or not if_novel)
             if stored:
                 draft.save()
@@ -262,14 +259,16 @@ class Recognizer:
             only: Look for these objects alone.
             region: (x, y, w, h) pixels. Look only there, which is quicker; all else counts as out of frame.
         """
+        check_min_probability(min_probability)
+        observation = self.observe(image, camera, depth, region)
+        known = observation.known
         if only is not None:
-            known = self.library.snapshot()
             only = {known.known(name).name for name in ([only] if isinstance(only, str) else only)}
-        observe = partial(self.observe, image, camera, depth, region=region, min_probability=min_probability)
-        sightings = observe(sought=only)
-        if only is not None and sightings:  # any other object may be a look-alike that fits better
-            sightings = observe(hints=[sighting.match.as_hint() for sighting in sightings])
-        found = [sighting.detection for sighting in sightings if only is None or sighting.match.name in only]
+        matches = observation.find(only, (), min_probability)
+        wanted = [
+            m for m in matches if (only is None or m.name in only) and not known.objects[m.name].ignored
+        ]
+        found = [sighting.detection for sighting in observation.sightings(wanted, min_probability)]
         has_unit = depth is None or np.asarray(depth).dtype.kind == "f"  # floats are metres by definition
         if not has_unit and (problem := self.depth_problem(image, camera, depth, found)):
             _log.warning(problem)
@@ -285,38 +284,20 @@ class Recognizer:
         sized = [name for name, known in self.objects.items() if any(known.box_size)]
         if not (sized and is_doubtful(metres)):
             return None
-        return unit_problem((each.detection for each in self.observe(image, camera, sought=sized)), metres)
+        return unit_problem(self.recognize(image, camera, only=sized), metres)
 
     def observe(
-        self,
-        image: Array,
-        camera: Camera | None = None,
-        depth: Array | None = None,
-        *,
-        region: Sequence[float] | None = None,
-        sought: Collection[str] | None = None,
-        hints: Sequence[Hint] = (),
-        min_probability: float = 0.5,
-    ) -> list[Sighting]:
-        """Do what `recognize` does: align the `hints`, and look afresh for the `sought` objects."""
-        check_min_probability(min_probability)
-        frame, known = self._frame(image, region), self.library.snapshot()
+        self, image: Array, camera: Camera | None, depth: Array | None, region: Sequence[float] | None = None
+    ) -> Observation:
+        """Check the arguments of `recognize`, and make the image ready to be searched."""
+        frame, capture = self._frame(image, region), None
         if camera is not None and not isinstance(camera, Camera):
             raise BadInput(f"camera must be a Camera, not {type(camera).__name__}: use Camera(k, size).")
         depth = None if depth is None else to_metres(depth, image.shape)
-        capture = (
-            None if camera is None else Capture(check_image(image), camera.for_image(image.shape), depth)
-        )
-        seeds = []
-        if capture is not None and depth is not None:
-            seeds = depth_seeds(depth, capture.camera, self._solids.of(known, sought), self.workers)
-        hints = [*hints, *(seed.hint for seed in seeds)]
-        floor = float(np.clip(logit(min_probability), *_FLOORS))
-        matches = search(frame, known.database, sought=sought, hints=hints, milieu=known.milieu, floor=floor)
-        likely = (match for match in matches if expit(match.log_odds) >= min_probability)
-        likely = (match for match in likely if not known.objects[match.name].ignored)
-        sightings = distinct(sight(match, known, capture) for match in likely)
-        return [sighting for sighting in sightings if sighting.detection.probability >= min_probability]
+        if camera is not None:
+            capture = Capture(check_image(image), camera.for_image(image.shape), depth)
+            frame.with_depth(depth, focal_length(capture.camera))
+        return Observation(frame, capture, self.library.snapshot(), self._solids)
 
     def explain(self, image: Array) -> list[Match]:
         """Return what was found with its evidence, then the best failed attempt at each other object."""

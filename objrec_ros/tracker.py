@@ -1,11 +1,10 @@
-"""Recognition for video: each instance keeps an id, and the search is spread over frames."""
+"""Recognition for video: each instance keeps an id, and only some frames are searched all over."""
 
 from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Callable, Collection, Sequence
-from functools import partial
+from collections.abc import Collection, Sequence
 
 from scipy.special import expit, logit
 
@@ -13,12 +12,15 @@ from objrec_ros.arrays import Array
 from objrec_ros.detection import Detection, Sighting
 from objrec_ros.errors import BadInput
 from objrec_ros.geometry.camera import Camera
-from objrec_ros.limits import check_image, check_min_probability
+from objrec_ros.limits import check_min_probability
+from objrec_ros.model.match import Hint, Match
+from objrec_ros.observation import Observation
 from objrec_ros.recognizer import Recognizer
-from objrec_ros.tracking.schedule import Schedule
-from objrec_ros.tracking.track import LEEWAY, Track, associate
+from objrec_ros.tracking.track import Track, associate
 
-_CLOSE_RIVAL = 6.0  # log odds: a look-alike within this of a track is tried in every frame
+_PAUSE = 0.15  # seconds between searches. It goes by stamps, so that a recording gives the same results.
+_LEEWAY = 1.5  # log odds below the least that is reported, down to which an instance is still followed
+_SEARCHES_AFTER_A_LOSS = 2  # frames in a row: it may have jumped, or have been blurred for a moment
 
 
 class Tracker:
@@ -32,16 +34,18 @@ class Tracker:
     @property
     def ids(self) -> set[int]:
         """The instances that are followed, including those hidden for the moment."""
-        return {track.id for track in self._tracks}
+        return {track.id for track in self._tracks if self._is_reported(track.name)}
 
     def reset(self) -> None:
         """Start afresh. Ids are never used again."""
         self._tracks: list[Track] = []
-        self._schedule = Schedule()
-        self._stamp = -math.inf
+        self._stamp = self._searched = -math.inf  # of the last frame, and of the last that counts as searched
+        self._period = math.inf  # seconds between the last two frames
         self._source: object = None
-        self._observe: Callable[..., list[Sighting]] | None = None  # in the last frame
-        self._noticed: set[str] = set()  # by `look_ahead`
+        self._last: Observation | None = None
+        self._only: frozenset[str] | None = None
+        self._least = 0.5  # probability
+        self._noticed: list[Hint] = []  # by `look_ahead`
 
     def update(
         self,
@@ -58,76 +62,71 @@ class Tracker:
         `stamp` is in seconds; the other arguments are those of `Recognizer.recognize`, except that names
         in `only` may be taught later. Another size or camera, or an earlier stamp, starts afresh.
         """
-        image = check_image(image)
         if not math.isfinite(stamp):
             raise BadInput(f"A stamp is a finite number of seconds, not {stamp}.")
         check_min_probability(min_probability)
-        if stamp < self._stamp or (image.shape[:2], camera) != self._source:
+        observation = self._recognizer.observe(image, camera, depth, region)
+        if stamp < self._stamp or (observation.frame.image_size, camera) != self._source:
             self.reset()
         names = None if only is None else frozenset([only] if isinstance(only, str) else only)
-        due = self._schedule.due(self._recognizer.objects, names, stamp - self._stamp)
-        self._stamp, self._source = stamp, (image.shape[:2], camera)
-        self._tracks = [track for track in self._tracks if track.name in self._schedule.wanted]
-
-        observe = partial(self._recognizer.observe, image, camera, depth, region=region)
-        self._observe = partial(observe, min_probability=min_probability)
-        due, self._noticed = due | self._noticed, set()
-        floor = float(expit(logit(min_probability) - LEEWAY))
-        sightings, owners = self._look(partial(observe, min_probability=floor), due, min_probability)
-        return self._report(sightings, owners, min_probability)
+        if self._last is None or observation.known is not self._last.known or names != self._only:
+            self._searched = -math.inf
+        self._period = stamp - self._stamp or math.inf  # equal stamps say nothing of the rate
+        self._stamp, self._source = stamp, (observation.frame.image_size, camera)
+        self._last, self._only, self._least = observation, names, min_probability
+        self._tracks = [track for track in self._tracks if self._is_wanted(track.name)]
+        floor = float(expit(logit(min_probability) - _LEEWAY))
+        matches = [match for match in self._look(observation, floor) if self._is_wanted(match.name)]
+        return self._report(observation.sightings(matches, floor))
 
     def look_ahead(self) -> None:
         """Use the wait for the next frame to do its search on the last one, whose arrays must be unchanged.
 
-        The next `update` then searches only if this has noticed something, and so returns sooner.
+        The next `update` then only follows what this has noticed, and so returns sooner.
         """
-        if self._observe is None or not (due := self._schedule.due_next()):
-            return
-        hints = [track.hint(self._stamp) for track in self._tracks if not track.missed]
-        sightings = self._observe(sought=self._sought(due), hints=hints)
-        for sighting, owner in zip(sightings, associate(self._tracks, sightings, self._stamp)):
-            if owner is None or owner.missed or owner.faint:
-                self._noticed.add(sighting.match.name)
+        upcoming = self._stamp + self._period
+        if self._last is not None and self._period < _PAUSE <= upcoming - self._searched:
+            hints = [track.last.match.as_hint() for track in self._tracks if not track.missed]
+            matches = self._last.find(self._only, hints, self._least)
+            self._noticed, self._searched = (
+                [hint for match in matches for hint in match.hints(rough=True)],
+                upcoming,
+            )
 
-    def _look(
-        self, observe: Callable[..., list[Sighting]], due: set[str], least: float
-    ) -> tuple[list[Sighting], list[Track | None]]:
-        """Align the tracks and search for the objects that are `due`; search wider if that is a surprise."""
-        wanted, database = self._schedule.wanted, self._recognizer.database
-        hints = [track.hint(self._stamp) for track in self._tracks if track.last.match.view in database]
-        sought = self._sought(due)
-        sightings = observe(sought=sought, hints=hints)
-        owners = associate(self._tracks, sightings, self._stamp)
+    def _look(self, observation: Observation, floor: float) -> list[Match]:
+        """Follow the tracks and their rivals. Search all over if that is due, or if one is lost."""
+        hints = [*self._noticed, *(hint for track in self._tracks for hint in track.hints(self._stamp))]
+        self._noticed = []
+        due = max(self._period, self._stamp - self._searched) >= _PAUSE
+        if not (due or any(0 < track.missed < _SEARCHES_AFTER_A_LOSS for track in self._tracks)):
+            matches = observation.follow(hints, floor)
+            followed = [track.name for track in self._tracks if not track.missed]
+            if all(
+                followed.count(name) <= sum(match.name == name for match in matches) for name in set(followed)
+            ):
+                return matches
+        self._searched = self._stamp
+        return observation.find(self._only, hints, floor)
 
-        # A newcomer may be a look-alike of an object that was not sought. A lost one may have jumped.
-        newcomer = any(not owner and s.detection.probability >= least for s, owner in zip(sightings, owners))
-        lost = {track.name for track in self._tracks if not track.missed and track not in owners}
-        wider = set(self._recognizer.objects) if newcomer else lost
-        if not wider <= sought:
-            sightings = observe(sought=wider | sought, hints=[s.match.as_hint() for s in sightings])
-            sightings = [sighting for sighting in sightings if sighting.match.name in wanted]
-            owners = associate(self._tracks, sightings, self._stamp)
-        return sightings, owners
-
-    def _sought(self, due: set[str]) -> set[str]:
-        """Return those `due`, and those that cannot wait for their turn: missed, faint, or close rivals."""
-        names = set(due)
-        for track in self._tracks:
-            if 0 < track.missed < 3 or (due and (track.missed or track.faint)):
-                names.add(track.name)
-            match = track.last.match
-            if match.runner_up and match.runner_up[1] > match.log_odds - _CLOSE_RIVAL:
-                names.add(match.runner_up[0])
-        return {name for name in names if name in self._schedule.wanted}
-
-    def _report(self, sightings: list[Sighting], owners: list[Track | None], least: float) -> list[Detection]:
+    def _report(self, sightings: list[Sighting]) -> list[Detection]:
+        owners, detections = associate(self._tracks, sightings, self._stamp), []
         for track in self._tracks:
             track.missed += 1
-        detections = []
         for sighting, owner in zip(sightings, owners):
-            if owner is None and sighting.detection.probability >= least:
+            if owner is None and sighting.detection.probability >= self._least:
                 self._tracks.append(owner := Track(next(self._numbers), sighting, self._stamp))
-            if owner and (detection := owner.see(sighting, self._stamp)).probability >= least:
+            if owner and (detection := owner.see(sighting, self._stamp)).probability >= self._least:
                 detections.append(detection)
         self._tracks = [track for track in self._tracks if not track.expired(self._stamp)]
-        return sorted(detections, key=lambda detection: -detection.log_odds)
+        return [detection for detection in detections if self._is_reported(detection.name)]
+
+    def _is_wanted(self, name: str) -> bool:
+        return (
+            self._last is not None
+            and name in self._last.known.objects
+            and (self._only is None or name in self._only)
+        )
+
+    def _is_reported(self, name: str) -> bool:
+        """An object that is to be ignored is followed all the same, so that it keeps its place."""
+        return self._last is not None and not self._last.known.objects[name].ignored

@@ -18,7 +18,7 @@ def _face(seed, degrees):
 
 
 _TURNS = [(0, 0, 0), (0, 90, 0), (0, 180, 0), (0, -90, 0), (90, 0, 0), (-90, 0, 0)]
-_FACES = [_face(40 + seed, degrees) for seed, degrees in enumerate(_TURNS)]
+FACES = [_face(40 + seed, degrees) for seed, degrees in enumerate(_TURNS)]
 
 
 def turned(about_y=0.0, about_x=0.0, roll=0.0, position=(0, 0, 0.45)):
@@ -33,7 +33,7 @@ def render(pose, seed=0, printed=True):
     """
     image = scenes.backdrop()
     mask, depth = np.zeros(image.shape[:2], np.uint8), np.full(image.shape[:2], 1.5, np.float32)
-    for picture, width, homography in _FACES:
+    for picture, width, homography in FACES:
         face = pose @ homography
         if face[:3, 2] @ face[:3, 3] < -0.01:
             homography = scenes.projection(picture, width, face)

@@ -12,6 +12,7 @@ import scenes
 from objrec_ros import Camera, Recognizer, Tracker
 from objrec_ros.detection import Sighting
 from objrec_ros.errors import BadInput
+from objrec_ros.observation import Observation
 from objrec_ros.tracking.smoothing import SmoothedPose
 
 BOX, TIN = scenes.textured(1), scenes.textured(2)
@@ -110,13 +111,14 @@ def test_looking_ahead_takes_the_search_out_of_update(crowded, monkeypatch):
     tracker.look_ahead()  # before any frame, there is nothing to do
     (first,) = tracker.update(shown, 0.0)
     tracker.update(shown, 1 / 30)
-    sought, observe = [], crowded.observe
-    monkeypatch.setattr(crowded, "observe", lambda *a, **k: sought.append(k["sought"]) or observe(*a, **k))
+    searches, find = [], Observation.find
+    monkeypatch.setattr(Observation, "find", lambda *arguments: searches.append(1) or find(*arguments))
     for frame in range(2, 14):
         tracker.look_ahead()
+        before = len(searches)
         assert [detection.id for detection in tracker.update(shown, frame / 30)] == [first.id]
-        assert not sought.pop()
-    assert set().union(*sought) == set(crowded.objects)
+        assert len(searches) == before
+    assert len(searches) >= 2
 
 
 def test_slow_frames_are_searched_in_full_and_keep_ids(crowded):
@@ -218,7 +220,8 @@ def test_a_near_square_gets_the_right_mirror_pose(recognizer):
 
 def test_a_wrong_mirror_pose_is_given_up_once_the_evidence_is_clear(recognizer):
     right, wrong = (scenes.pose((0, 0, 0.4), (0, degrees, 0)) for degrees in (20, -20))
-    (real,) = recognizer.observe(posed(SQUARE, 0.1, right, 0), scenes.CAMERA)
+    observation = recognizer.observe(posed(SQUARE, 0.1, right, 0), scenes.CAMERA, None)
+    (real,) = observation.sightings(observation.find(None, (), 0.5), 0.5)
     steady, covariance = SmoothedPose(), real.detection.covariance
 
     def is_right(weight):

@@ -15,9 +15,11 @@ from objrec_ros.drawing.marks import Marks
 from objrec_ros.geometry.homography import affine, resizing, transform
 from objrec_ros.model.example import Example
 from objrec_ros.model.match import Match
+from objrec_ros.model.overlay import STATES
 
 _PAPER, _WHITE = 32, (255, 255, 255)
 _FOR, _AGAINST = (110, 220, 110), (110, 110, 250)
+_STATE_COLOURS, _TINT = (_FOR, (250, 170, 80), _AGAINST, (170, 170, 170)), 0.5
 _ROW = 24  # pixels from one label to the next
 _LINES = 24  # pairings that are joined by a line; more would hide the pictures
 _CIRCLE = np.exp(2j * np.pi * np.arange(20) / 20).view(float).reshape(-1, 2)
@@ -48,7 +50,7 @@ def draw_view(example: Example, marks: Sequence[Marks], title: str, size: int = 
 
 
 def draw_match(image: Bytes, match: Match, example: Example, height: int = 400) -> Bytes:
-    """Draw a match: the taught example, the scene, their pairings, and the evidence by kind of feature."""
+    """Draw a match: the taught example, the scene, their pairings, the comparison, and the evidence."""
     taught, to_taught = _example_panel(example, height * 3 // 4, height)
     scene, to_scene = _panel(image, height * 4 // 3, height)
     to_scene = affine(1.0, taught.shape[1]) @ to_scene
@@ -64,7 +66,24 @@ def draw_match(image: Bytes, match: Match, example: Example, height: int = 400) 
         draw_line(pair, line, _WHITE, weight=1)
     for point in (*seen, *joined[:, 0]):
         draw_line(pair, np.array([point, point]), _FOR, weight=3)
-    return np.hstack([pair, _evidence_panel(match, height)])
+    return np.hstack([pair, _states_panel(image, match, height), _evidence_panel(match, height)])
+
+
+def _states_panel(image: Bytes, match: Match, height: int) -> Bytes:
+    """The image round the match, tinted by the state of each part of the object."""
+    panel = np.full((height, height * 3 // 4, 3), _PAPER, np.uint8)
+    if match.overlay is not None:
+        shares = match.overlay.shares()
+        under = match.overlay.to_image @ affine(2 / len(shares), *[1 / len(shares) - 1] * 2)
+        side, flags = panel.shape[1], cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+        under = under @ resizing((side, side), shares.shape)
+        seen = cv2.warpPerspective(canvas(image), under, (side, side), flags=flags)
+        tints = _TINT * cv2.resize(shares, (side, side))
+        panel[:side] = seen * (1 - tints.sum(2, keepdims=True)) + tints @ np.array(_STATE_COLOURS)
+        for n, (state, colour) in enumerate(zip(STATES, _STATE_COLOURS)):
+            share = shares[..., n].sum() / max(shares.sum(), 1e-9)
+            draw_label(panel, f"{state} {share:.0%}", np.array([8, side + (n + 1) * _ROW]), colour)
+    return panel
 
 
 def stacked(rows: Sequence[Bytes]) -> Bytes:

@@ -8,9 +8,10 @@ import numpy as np
 
 from objrec_ros.arrays import Floats
 from objrec_ros.geometry.homography import local_scale, transform
-from objrec_ros.model.view import COLOUR_LAYER, EDGE_LAYER, PATCH_RESOLUTIONS, PATCH_SIDE, View
+from objrec_ros.model.view import PATCH_RESOLUTIONS, PATCH_SIDE, View
 
 _PATCH_LAYER = 3  # the size at which patches are mostly sought
+_STROKE = 0.03  # units: half the line that stands for an edge point
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,17 +26,20 @@ class Marks:
 
 
 def depict(view: View, example_id: int) -> list[Marks]:
-    """The view's patches, edge points and colour samples."""
+    """The view's patches and edge points."""
     to_example = next(member.from_view for member in view.members if member.example_id == example_id)
-    patch_layer = int(view.features["layer"][view.features["layer"] <= _PATCH_LAYER].max(initial=0))
+    layer = int(view.patches["layer"][view.patches["layer"] <= _PATCH_LAYER].max(initial=0))
+    kinds = (
+        (
+            "patches",
+            view.patches[view.patches["layer"] == layer],
+            [PATCH_SIDE / 2 / PATCH_RESOLUTIONS[layer], 0],
+        ),
+        ("edges", view.edge_points, view.edge_points["normal"][:, ::-1] * (-_STROKE, _STROKE)),
+    )
     marks = []
-    for kind, layer in (("patches", patch_layer), ("edges", EDGE_LAYER), ("colours", COLOUR_LAYER)):
-        features = view.layer(layer)
-        places, along = np.c_[features["x"], features["y"]], np.zeros((len(features), 2))
-        if kind == "patches":
-            along[:, 0] = PATCH_SIDE / 2 / PATCH_RESOLUTIONS[layer]
-        elif kind == "edges":
-            along[:] = features["attributes"][:, 1::-1] * (-0.03, 0.03)
+    for kind, features, along in kinds:
+        places = np.c_[features["x"], features["y"]]
         xy = transform(to_example, places)
         covariance = features["variance"][:, None, None] * local_scale(to_example) ** 2 * np.eye(2)
         if len(features):

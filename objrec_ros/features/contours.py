@@ -19,7 +19,7 @@ class Contours(NamedTuple):
 
 
 def link_contours(edgels: Array, min_length: int) -> Contours:
-    """Contours of at least `min_length` pixels in an (H, W) picture of EDGEL."""
+    """Contours of at least `min_length` pixels in what `find_edges` gave."""
     free = edgels["strength"].copy()
     room = np.count_nonzero(free)
     points, starts = np.empty((room, 4), np.float32), np.zeros(room // min_length + 1, np.int64)

@@ -47,11 +47,10 @@ _CELL_WINDOWS = _window(_SIDE, 6.0) * f4(
 
 
 class Features(NamedTuple):
-    """N detected features of one kind: keypoints, or groupings of edge segments."""
+    """N keypoints."""
 
     frames: Array  # (N, 4) float32 xyuv: a place, and a vector that gives rotation and size
     descriptors: Array  # (N, LENGTH) int8
-    parts: Array  # (N,) uint64: a bit for each edge segment that it is made of
 
 
 def orient_and_pool(space: ScaleSpace, blobs: Array) -> tuple[Array, Array]:
@@ -62,18 +61,10 @@ def orient_and_pool(space: ScaleSpace, blobs: Array) -> tuple[Array, Array]:
     return frames[:count], histograms[:count]
 
 
-def pool_round(space: ScaleSpace, frames: Array, sigma: float) -> Array:
-    """(N, HISTOGRAM) RootSIFT vectors at xyuv frames, as for keypoints of `sigma` times their size."""
-    histograms = np.empty((len(frames), HISTOGRAM), np.float32)
-    _pool_round(space, frames, sigma, np.zeros(1, _WORK), histograms)
-    return histograms
-
-
 def describe(space: ScaleSpace, blobs: Array) -> Features:
     """Keypoints for rows of x, y, sigma and contrast."""
     frames, histograms = orient_and_pool(space, blobs)
-    fit = fitted.tables("keypoints")
-    return Features(frames, project(histograms, fit), np.zeros(len(frames), np.uint64))
+    return Features(frames, project(histograms, fitted.tables("keypoints")))
 
 
 def project(measures: Array, fit: Mapping[str, Array]) -> Array:
@@ -101,19 +92,6 @@ def _orient_and_pool(space: ScaleSpace, blobs: Array, works: Array, frames: Arra
                 frames[count, 0], frames[count, 1], frames[count, 2], frames[count, 3] = x, y, u, v
                 count += 1
     return count
-
-
-@kernel
-def _pool_round(space: ScaleSpace, frames: Array, sigma: float, works: Array, histograms: Array) -> None:
-    for n in range(len(frames)):
-        x, y, u, v = (
-            f8(frames[n, 0]),
-            f8(frames[n, 1]),
-            sigma * frames[n, 2],
-            sigma * frames[n, 3],
-        )
-        _gradients(space, x, y, math.sqrt(u * u + v * v), _SPACING * u, _SPACING * v, i8(_SIDE), works[0])
-        _pool(works[0], histograms[n])
 
 
 @kernel

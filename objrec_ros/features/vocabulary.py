@@ -40,9 +40,9 @@ class Vocabulary(NamedTuple):
 
 
 @cache
-def vocabulary(kind: str) -> Vocabulary:
-    """The vocabulary of "keypoints" or of "groupings"."""
-    return Vocabulary.of(fitted.tables(kind)["branches"], fitted.tables(kind)["leaves"])
+def vocabulary() -> Vocabulary:
+    """The fitted vocabulary of keypoints."""
+    return Vocabulary.of(fitted.tables("keypoints")["branches"], fitted.tables("keypoints")["leaves"])
 
 
 @kernel

@@ -3,12 +3,16 @@
 from __future__ import annotations
 
 import math
+from typing import NamedTuple
 
 import cv2
 import numpy as np
 
-from objrec_ros.features.frame import Frame
+from objrec_ros.errors import BadInput
+from objrec_ros.geometry.polygons import intersection_over_union
+from objrec_ros.learning.clustering import ONE_OBJECT, frame_of
 from objrec_ros.model.example import Example
+from objrec_ros.model.portrait import draw_portrait, portrait_frame
 from objrec_ros.search.search import search
 from objrec_ros.search.view_database import ViewDatabase
 from objrec_ros.segmentation.boxes import bounds, shrunk
@@ -18,21 +22,31 @@ _SMALL = 56  # pixels: the side of a square of the region's area
 _DOUBTFUL = 0.7  # certainty: a cut that overlaps the true one less is likely to hold backdrop
 _WIDEST = 5.0  # metres
 _JUDGED_SIDE = 256  # pixels: about the size at which a view is described, so finer blur does no harm
-_GLANCE = 160  # pixels: look-alikes are alike from afar too, and a small picture is searched quickly
+_GLANCE = (
+    48.0  # pixels per unit: look-alikes are alike from afar too, and a small picture is searched quickly
+)
+_ANY_CLAIM, _SAME_PLACE = -4.0, 0.5  # log odds, and intersection over union
+_SAME_PICTURE = 20  # grey levels by which saving a picture again may change a pixel of its portrait
 _BLURRED = 2.0  # pixels: standard deviation of the blur
 
 
-def advise(
-    name: str, example: Example, database: ViewDatabase, workers: Workers, *, unlike: bool, has_size: bool
-) -> list[str]:
+class Lesson(NamedTuple):
+    """What one more example came to."""
+
+    novel: bool  # it showed something that the others do not
+    unlike: bool  # there are others, and it matches none of them
+    ordinary: bool  # even its own picture is no sure sight of it
+    advice: list[str]  # on its size and frame
+
+
+def advise(name: str, example: Example, lesson: Lesson, look_alike: str | None, has_size: bool) -> list[str]:
     """Return a sentence or two on each weakness of `example`.
 
     Args:
         name: The object that it is an example of.
         example: The example.
-        database: The views known before it.
-        workers: The threads to search with.
-        unlike: Whether the object has other examples, and none of them matches this one.
+        lesson: What came of it.
+        look_alike: The other object that it would be reported as, if any.
         has_size: Whether the object's size in metres is known, with this example.
     """
     advice = []
@@ -49,12 +63,17 @@ def advise(
             "It is not clear where the object ends, so check its outline. If that is wrong, teach it again "
             "with a roi a little larger than the object, with a mask, or before a plain backdrop."
         )
-    if (other := _look_alike(name, example, database, workers)) is not None:
+    if lesson.ordinary:
         advice.append(
-            f"This is easily confused with {other!r}. Teach a side on which the two differ, "
+            "This has so little shape, print and colour that ordinary rooms are full of its like, so it will "
+            "seldom be reported as sure. Teach a more telling side, add a label, or use depth."
+        )
+    if look_alike is not None:
+        advice.append(
+            f"This is easily confused with {look_alike!r}. Teach a side on which the two differ, "
             "or use one name if they are the same thing."
         )
-    if unlike:
+    if lesson.unlike:
         advice.append(
             f"This is unlike the other examples of {name!r}. That is fine for another side of it; "
             "if it is another object, forget this example."
@@ -93,11 +112,24 @@ def blur_of(example: Example) -> float:
     return max(blurs, default=0.0)
 
 
-def _look_alike(name: str, example: Example, database: ViewDatabase, workers: Workers) -> str | None:
-    """Return the other object that this one would be reported as, if any."""
-    pixels, mask = shrunk(example.pixels, _GLANCE), shrunk(example.mask, _GLANCE)
-    for match in search(Frame(pixels, workers), database, floor=0.0):
-        claimed = cv2.fillPoly(np.zeros_like(mask), [np.rint(match.outline).astype(np.int32)], (255,))
-        if match.name != name and cv2.countNonZero(claimed & mask) > 0.5 * cv2.countNonZero(claimed | mask):
-            return match.name
+def look_alike_of(name: str, example: Example, database: ViewDatabase, workers: Workers) -> str | None:
+    """Return the other object that this one would be reported as, if any.
+
+    Raises BadInput if that was taught from the same picture: each would halve the other's probability.
+    """
+    if set(database.names) <= {name}:
+        return None
+    frame, own = frame_of(example, workers, _GLANCE), draw_portrait(example, portrait_frame(example))
+    for match in search(frame, database, floor=_ANY_CLAIM, effort=ONE_OBJECT):
+        if match.name != name and intersection_over_union(match.outline, example.outline()) > _SAME_PLACE:
+            if any(
+                cv2.absdiff(own, other).max() < _SAME_PICTURE
+                for other in database.view(match.view).portraits["picture"]
+            ):
+                raise BadInput(
+                    f"This picture is already taught as {match.name!r}. Use that name, rename that object, "
+                    "or forget it first."
+                )
+            if match.log_odds > 0:
+                return match.name
     return None

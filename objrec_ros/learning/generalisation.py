@@ -9,48 +9,70 @@ from scipy.spatial import cKDTree
 
 from objrec_ros.arrays import Array, Floats, concatenate
 from objrec_ros.geometry.homography import transform
-from objrec_ros.learning.description import assemble
 from objrec_ros.model import densities
 from objrec_ros.model.keys import FIXED_POINT
-from objrec_ros.model.view import EDGE_LAYER, EDGE_RESOLUTION, LAYER_SIZES, PATCH_RESOLUTIONS, View
+from objrec_ros.model.view import (
+    EDGE_RESOLUTION,
+    LAYER_SIZES,
+    MOST_EDGE_POINTS,
+    PATCH,
+    PATCH_RESOLUTIONS,
+    View,
+    ViewKeys,
+)
 from objrec_ros.search.records import FOUND, OUTSIDE
 
 _PRUNED_BELOW = 0.34  # presence: a feature that three examples in a row lack
-_SAME_PLACE = np.r_[4 / PATCH_RESOLUTIONS, 2.5 / EDGE_RESOLUTION, 0.13]  # units, by layer
-_MOST_KEYS = 900  # of each kind
-_SAME_DESCRIPTOR = 45.0
+_SAME_PATCH, _SAME_EDGE_POINT = 4.0, 2.5  # pixels at its own resolution within which a new one adds nothing
+_MOST_KEYS = 900
+_SAME_DESCRIPTOR, _SAME_KEY_PLACE = 45.0, 0.1  # distances between descriptors, and in units
 
 
-def generalise(view: View, addition: View, probes: Array, to_view: Floats) -> View:
+def generalise(view: View, addition: View, probes: tuple[Array, Array], to_view: Floats) -> View:
     """`view` with one more member.
 
-    `addition` is that example described in the view's coordinates. `probes` has a row for each of the
-    view's features, as measured in the example, in pixels that `to_view` takes to the view.
+    `addition` is that example described in the view's coordinates. `probes` has a row for each of the view's
+    patches and edge points, as measured in the example, in pixels that `to_view` takes to the view.
     """
-    known = _updated(view.features, probes, to_view)
-    new = addition.features.copy()
-    new["member"], new["sought"] = len(view.members), 2  # the view did not have it
-    new["presence"] = densities.presence(new)
-    features = concatenate([known, new])
-    wanted = np.r_[known["presence"] > _PRUNED_BELOW, _unexplained(new, known[probes["state"] == FOUND])]
-    kept = []
-    for layer, most in enumerate(LAYER_SIZES):
-        rows = np.flatnonzero(wanted & (features["layer"] == layer))
-        # Of equals, every second goes before its neighbour does, so that no part is lost whole.
-        kept.append(np.sort(rows[np.lexsort((rows % 4, rows % 2, -features["presence"][rows]))[:most]]))
-    rows = np.concatenate(kept[:EDGE_LAYER])
-    rows[rows >= len(known)] += len(view.patches) - len(known)
+    number, new = len(view.members), addition.portraits.copy()
+    new["member"] = number
+    patches = _merged(view.patches, addition.patches, probes[0], to_view, number)
+    edge_points = _merged(view.edge_points, addition.edge_points, probes[1], to_view, number)
     keypoints = _merged_keys(view.keys.keypoints, addition.keys.keypoints)
-    groupings = _merged_keys(view.keys.groupings, addition.keys.groupings)
-    patches = np.concatenate([view.patches, addition.patches])[rows]
-    return assemble(
-        view.members + addition.members, features[np.concatenate(kept)], patches, keypoints, groupings
+    keys = ViewKeys(keypoints, concatenate([view.keys.windows, addition.keys.windows]), view.keys.textureless)
+    return View(
+        view.members + addition.members, patches, edge_points, concatenate([view.portraits, new]), keys
     )
 
 
 def with_member(view: View, addition: View, to_view: Floats) -> View:
     """`view` with a member that changes nothing in it."""
     return replace(view, members=(*view.members, replace(addition.members[0], to_view=to_view)))
+
+
+def _merged(known: Array, new: Array, probes: Array, to_view: Floats, member: int) -> Array:
+    """The patches, or the edge points, of the view with those of the new `member`."""
+    known, new = _updated(known, probes, to_view), new.copy()
+    new["member"], new["sought"] = member, 2  # the view did not have it
+    new["presence"] = densities.presence(new)
+    features = concatenate([known, new])
+    alone = cKDTree(_places(known[probes["state"] == FOUND])).query(_places(new))[0] > 1
+    wanted, kept = np.r_[known["presence"] > _PRUNED_BELOW, alone], []
+    layers, sizes = (features["layer"], LAYER_SIZES) if known.dtype == PATCH else (0, [MOST_EDGE_POINTS])
+    for layer, most in enumerate(sizes):
+        rows = np.flatnonzero(wanted & (layers == layer))
+        # Of equals, every second goes before its neighbour does, so that no part is lost whole.
+        kept.append(np.sort(rows[np.lexsort((rows % 4, rows % 2, -features["presence"][rows]))[:most]]))
+    return features.take(np.concatenate(kept))
+
+
+def _places(features: Array) -> Array:
+    """(N, 3) points that lie within 1 of each other for features of one layer in the same place."""
+    if features.dtype == PATCH:
+        scale, layers = PATCH_RESOLUTIONS[features["layer"]] / _SAME_PATCH, features["layer"]
+    else:
+        scale, layers = EDGE_RESOLUTION / _SAME_EDGE_POINT, np.zeros(len(features))
+    return np.c_[features["x"] * scale, features["y"] * scale, 2.0 * layers]
 
 
 def _updated(features: Array, probes: Array, to_view: Floats) -> Array:
@@ -60,28 +82,14 @@ def _updated(features: Array, probes: Array, to_view: Floats) -> Array:
     features["presence"] = densities.presence(features)
     seen, probes = features[found], probes[found]
     error = transform(to_view, np.c_[probes["x"], probes["y"]]) - np.c_[seen["x"], seen["y"]]
-    edges = seen["layer"] == EDGE_LAYER  # their error lies in one direction, a patch's in two
-    squared = (error**2).sum(1) * (1 - 1 / seen["seen"]) / np.where(edges, 1, 2)
-    seen["variance"] = densities.blended_variance(seen, squared)
+    directions = 2 if features.dtype == PATCH else 1  # an edge point's error lies across its edge alone
+    seen["variance"] = densities.blended_variance(
+        seen, (error**2).sum(1) * (1 - 1 / seen["seen"]) / directions
+    )
     seen["x"] += error[:, 0] / seen["seen"]
     seen["y"] += error[:, 1] / seen["seen"]
-    seen["contrasts"][edges, (seen["seen"][edges] - 1) % seen["contrasts"].shape[1]] = probes["contrast"][
-        edges
-    ]
-    seen["surprise"][edges] = densities.contrast_surprise(seen["contrasts"][edges])
     features[found] = seen
     return features
-
-
-def _unexplained(new: Array, found: Array) -> Array:
-    """Which of `new` have no found feature of their layer beside them."""
-
-    def places(features: Array) -> Array:
-        scale = _SAME_PLACE[features["layer"]]
-        return np.c_[features["x"] / scale, features["y"] / scale, 2.0 * features["layer"]]
-
-    alone: Array = cKDTree(places(found)).query(places(new))[0] > 1
-    return alone
 
 
 def _merged_keys(known: Array, new: Array) -> Array:
@@ -93,7 +101,9 @@ def _merged_keys(known: Array, new: Array) -> Array:
         return np.concatenate([known, new])
 
     def points(keys: Array) -> Array:
-        return np.c_[keys["descriptor"] / _SAME_DESCRIPTOR, keys["frame"][:, :2] / (0.1 * FIXED_POINT)]
+        return np.c_[
+            keys["descriptor"] / _SAME_DESCRIPTOR, keys["frame"][:, :2] / (_SAME_KEY_PLACE * FIXED_POINT)
+        ]
 
     gap, twin = cKDTree(points(known)).query(points(new), distance_upper_bound=1)
     again = np.isin(np.arange(len(known)), twin)

@@ -5,14 +5,15 @@ from __future__ import annotations
 import dataclasses
 import logging
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from objrec_ros.arrays import Floats
 from objrec_ros.errors import BadInput, NothingToLearn
+from objrec_ros.learning.advice import Lesson
 from objrec_ros.learning.agreement import corrections
-from objrec_ros.learning.clustering import Assignment, match_example, place_example
+from objrec_ros.learning.clustering import Assignment, is_ordinary, match_example, place_example
 from objrec_ros.learning.forgetting import MOST_RELEARNED, restricted
 from objrec_ros.library.annotations import Annotations
 from objrec_ros.library.tables import Store, Update
@@ -31,14 +32,6 @@ from objrec_ros.shape.rebuilding import rebuilt
 from objrec_ros.workers import Workers
 
 _log = logging.getLogger("objrec_ros")
-
-
-class Lesson(NamedTuple):
-    """What one more example came to."""
-
-    novel: bool  # it showed something that the others do not
-    unlike: bool  # there are others, and it matches none of them
-    advice: list[str]  # on its size and frame
 
 
 class Draft:
@@ -118,7 +111,12 @@ class Draft:
         if self.annotations.ignored and not ignore:
             advice = [*advice, f"{self.name!r} is ignored, so it is never reported. Edit it to change that."]
         founds = bool(earlier) and assignment.joined is None and not replace
-        return Lesson(novel, founds and all(match.log_odds < 0 for match in matches), advice)
+        return Lesson(
+            novel,
+            founds and all(match.log_odds < 0 for match in matches),
+            is_ordinary(example, assignment.own, self._workers),
+            advice,
+        )
 
     def add_rendering(self, example: Example) -> None:
         """Learn a rendering of the mesh. Its pose and depth are exact, so it needs no registration."""

@@ -24,11 +24,10 @@ from objrec_ros.limits import MAX_SURROUNDINGS, check_image, check_name
 from objrec_ros.model.keyframe import Keyframe
 from objrec_ros.model.keyframe_pose import frame_record, keyframe_poses_in
 from objrec_ros.model.keyframe_surface import Surface
-from objrec_ros.model.milieu import Milieu
 from objrec_ros.model.shape import Shape
 from objrec_ros.model.view import View, ViewKeys, ViewProbes
 from objrec_ros.progress import progress
-from objrec_ros.search.adaptation import fit_milieu
+from objrec_ros.search.adaptation import Milieu, pack_milieu
 from objrec_ros.search.view_database import ViewDatabase
 from objrec_ros.workers import Workers
 
@@ -59,7 +58,7 @@ class Snapshot:
     objects: MappingProxyType[str, KnownObject]
     shapes: dict[str, Callable[[], Shape]]  # each is read when first needed, so it may be newer, or empty
     database: ViewDatabase
-    milieu: Milieu
+    milieu: Milieu | None
 
     def known(self, name: str) -> KnownObject:
         if check_name(name) not in self.objects:
@@ -73,7 +72,7 @@ class Library:
     def __init__(self, path: str | os.PathLike[str] | None, workers: Workers) -> None:
         self.store, self._workers = Store(path), workers
         database = ViewDatabase(self._load_view, self._load_probes)
-        self._snapshot = Snapshot(0, MappingProxyType({}), {}, database, Milieu())
+        self._snapshot = Snapshot(0, MappingProxyType({}), {}, database, None)
         self._updating = threading.Lock()
         self._draft: Draft | None = None  # the latest
         try:
@@ -119,8 +118,7 @@ class Library:
 
     def _fit_milieu(self, images: Iterable[Bytes]) -> bytes:
         warm_up()
-        frames = (Frame(image, self._workers) for image in images)
-        return fit_milieu(frames, self.snapshot().database).to_bytes()
+        return pack_milieu(Frame(image, self._workers) for image in images)
 
     def _load_view(self, key: int) -> View:
         with self.store.reading():
@@ -155,7 +153,7 @@ class Library:
         for name in names:
             if name == SURROUNDINGS:
                 fitted = self.store.milieu(cache_version())
-                milieu = Milieu() if fitted is None else Milieu.from_bytes(fitted)
+                milieu = None if fitted is None else Milieu(fitted, self.store.surrounding, self._workers)
                 continue
             if objects.pop(name, None):
                 del shapes[name]

@@ -122,11 +122,15 @@ class Store(Database):
 
     def surroundings(self) -> Iterator[Bytes]:
         """Yield the frames that were given to `adapt`, one at a time."""
-        for frame_id in self._column("SELECT id FROM surroundings ORDER BY id"):
-            with self.reading():
-                found = self._column("SELECT pixels FROM surroundings WHERE id = ?", frame_id)
-                pictures = [codec.unpack_picture(pixels) for pixels in found]
-            yield from pictures
+        for number in range(self._column("SELECT count(*) FROM surroundings")[0]):
+            if (picture := self.surrounding(number)) is not None:
+                yield picture
+
+    def surrounding(self, number: int) -> Bytes | None:
+        """One of those frames, counted from 0; None if there are not so many."""
+        with self.reading():
+            found = self._column("SELECT pixels FROM surroundings ORDER BY id LIMIT 1 OFFSET ?", number)
+            return codec.unpack_picture(found[0]) if found else None
 
     def has_surroundings(self) -> bool:
         return bool(self._rows("SELECT 1 FROM surroundings LIMIT 1"))

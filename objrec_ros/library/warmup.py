@@ -16,9 +16,9 @@ from objrec_ros.learning.description import describe_example
 from objrec_ros.model.canvas import own_coordinates
 from objrec_ros.model.example import Example
 from objrec_ros.pose import second_look
-from objrec_ros.search.align.probing import probe_everything
-from objrec_ros.search.hypotheses import Hypotheses
-from objrec_ros.search.scene import scene_of
+from objrec_ros.search.align.alignment import probe_all_patches
+from objrec_ros.search.candidates import Candidates
+from objrec_ros.search.hypotheses import Aligner
 from objrec_ros.search.search import search
 from objrec_ros.search.view_database import ViewDatabase
 from objrec_ros.shape import bundle, depth_maps
@@ -57,8 +57,7 @@ def _search_once() -> None:
     picture = cv2.resize(noise, (96, 96), interpolation=cv2.INTER_NEAREST)
     example = Example(1, picture, (0, 0), (96, 96), np.full((96, 96), 255, np.uint8), "whole")
     view = describe_example(example, own_coordinates(example), workers, textureless=True)
-    frame, database = Frame(picture, workers), ViewDatabase(lambda _: view).changed([(1, "", view.keys)])
+    frame, database = Frame(picture, workers), ViewDatabase.of([view], [""])
     search(frame, database)
-    found = Hypotheses(frame, database, keep_all=True)
-    found.seek(None)
-    probe_everything(found.records[0], found.probes, found.view_cache.cached, scene_of(frame, False))
+    aligner = Aligner(frame, database, keep_all=True)
+    probe_all_patches(Candidates(aligner, database.alive).hypotheses.records[0], aligner.scene())

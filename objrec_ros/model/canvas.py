@@ -62,12 +62,12 @@ def own_coordinates(example: Example) -> Floats:
     return affine(1 / unit, -x / unit, -y / unit)
 
 
-def draw_canvas(example: Example, to_view: Floats) -> Canvas:
-    """Warp `example` by `to_view`, which takes its pixels to view coordinates."""
+def draw_canvas(example: Example, to_view: Floats, finest: float = MAX_RESOLUTION) -> Canvas:
+    """Warp `example` into view coordinates by `to_view`, with at most `finest` pixels to a unit."""
     outline = transform(to_view, hull_of(example))
     low, high = outline.min(0) - _MARGIN, outline.max(0) + _MARGIN
     taught = local_scale(np.linalg.inv(to_view))
-    resolution = min(MAX_RESOLUTION, _MAX_ENLARGEMENT * taught, _MAX_EXTENT / (high - low).max())
+    resolution = min(finest, _MAX_ENLARGEMENT * taught, _MAX_EXTENT / (high - low).max())
     canvas_to_view = affine(1 / resolution, *low)
     size = tuple(np.ceil((high - low) * resolution).astype(int).tolist())
     warp = np.linalg.inv(canvas_to_view) @ to_view @ affine(1.0, *example.offset)

@@ -1,4 +1,4 @@
-"""The detected features by which a view is looked up."""
+"""The keys by which a view is proposed: its keypoints, and the code of each of its examples."""
 
 from __future__ import annotations
 
@@ -7,38 +7,54 @@ import numpy as np
 
 from objrec_ros.arrays import Array, Bytes, Floats
 from objrec_ros.features.descriptors import LENGTH, Features, describe
-from objrec_ros.features.edges import find_edges
-from objrec_ros.features.frame import Frame, to_grey
-from objrec_ros.features.groupings import describe_nodes, graph_of
+from objrec_ros.features.frame import to_grey
 from objrec_ros.features.keypoints import find_blobs
 from objrec_ros.features.scale_space import build_scale_space
 from objrec_ros.features.vocabulary import vocabulary
+from objrec_ros.features.windows import CODE
 from objrec_ros.geometry.homography import affine, local_scale, transform
 from objrec_ros.model.canvas import Canvas
+from objrec_ros.model.example import Example
+from objrec_ros.model.portrait import ROTATIONS, pixel_size, window_codes, window_frame
+from objrec_ros.model.template import TEMPLATE_POINTS, make_template
 from objrec_ros.workers import Workers
 
 FIXED_POINT = 2048  # steps per unit in a key's frame
 
 # `frame` is x, y and a row-major 2 × 2 matrix: the feature's own axes in view coordinates.
 KEY = np.dtype([("frame", "i2", 6), ("cell", "u2"), ("descriptor", "i1", LENGTH)])
+WINDOW_KEY = np.dtype(
+    [
+        ("from_view", "f8", (3, 3)),  # to the example's window units
+        ("metres", "f8"),  # to a window unit, as sensed; 0 if not known
+        ("size", "f8"),  # pixels to a window unit, as taught
+        ("template", "f4", (3, TEMPLATE_POINTS)),  # x and y in window units, and the normal's angle
+        ("codes", "f2", (ROTATIONS, CODE)),
+    ]
+)
 
 # Teaching can afford what a frame cannot: the object is also described as if tilted by about 50°.
 _TILT, _TILT_DIRECTIONS, _TILTED_RESOLUTION = 1.65, 5, 72.0
 _FACE_ON_BLOBS, _TILTED_BLOBS = 220, 55
-GRAPH_RESOLUTIONS = (19.0, 24.0, 30.0, 38.0)  # pixels per unit
-_SEGMENTS, _NODES = 36, 110  # at each of them
 _BEST_SIZE = 0.07  # sigma in units
 
 
-def make_keys(features: Features, to_view: Floats, kind: str) -> Array:
+def window_key(example: Example, to_view: Floats) -> Array:
+    """One WINDOW_KEY record, for a view that `to_view` takes the example's pixels to."""
+    frame = window_frame(example)
+    fields = np.linalg.inv(to_view @ frame), local_scale(frame) * pixel_size(example), local_scale(frame)
+    return np.array([(*fields, make_template(example, frame), window_codes(example, frame))], WINDOW_KEY)
+
+
+def make_keys(features: Features, to_view: Floats) -> Array:
     """KEY records for `features`, which the affine map `to_view` takes to view coordinates."""
-    frames, descriptors, _ = features
+    frames, descriptors = features
     u, v = frames[:, 2], frames[:, 3]
     axes = to_view[:2, :2] @ np.stack([u, -v, v, u], 1).reshape(-1, 2, 2)
     keys = np.empty(len(frames), KEY)
     placed = np.hstack([transform(to_view, frames[:, :2]), axes.reshape(-1, 4)])
     keys["frame"] = np.rint(placed * FIXED_POINT).clip(-32767, 32767)
-    keys["descriptor"], keys["cell"] = descriptors, vocabulary(kind).nearest_cells(descriptors, 1)[:, 0]
+    keys["descriptor"], keys["cell"] = descriptors, vocabulary().nearest_cells(descriptors, 1)[:, 0]
     return keys
 
 
@@ -59,32 +75,10 @@ def keypoint_keys(canvas: Canvas, workers: Workers) -> Array:
         size = blobs[:, 2] * local_scale(to_view) / _BEST_SIZE
         worth = np.sqrt(blobs[:, 3]) * np.minimum(size, 1 / size) ** 2 * np.minimum(depth / blobs[:, 2], 4)
         keypoints = describe(space, blobs[np.argsort(-worth, kind="stable")[:count]])
-        return make_keys(keypoints, to_view, "keypoints")
+        return make_keys(keypoints, to_view)
 
     small = canvas.resized(min(canvas.resolution, _TILTED_RESOLUTION))
     return np.concatenate(workers.map(keys_of, [None, *range(_TILT_DIRECTIONS)]))
-
-
-def own_nodes(canvas: Canvas, resolution: float, workers: Workers) -> tuple[Array, Frame, Floats]:
-    """The image graph's nodes on the object, the frame that they are in, and its map to the view."""
-    small = canvas.resized(resolution)
-    frame = Frame(small.picture, workers)
-    on_object = cv2.dilate(small.mask, np.ones((3, 3), np.uint8))
-    edges = find_edges(frame.lifted[:1], workers)
-    edges.picture(0)["strength"][on_object == 0] = 0
-    _, nodes = graph_of(edges, 0, _SEGMENTS)
-    return nodes, frame, small.to_view
-
-
-def grouping_keys(canvas: Canvas, workers: Workers) -> Array:
-    """Groupings of edge segments, at the resolutions at which a scene's graph may show the object."""
-
-    def keys_at(resolution: float) -> Array:
-        nodes, frame, to_view = own_nodes(canvas, resolution, workers)
-        nodes = nodes[np.argsort(-abs(nodes["vector"]), kind="stable")[:_NODES]]
-        return make_keys(describe_nodes(nodes, frame.space, frame.picture), to_view, "groupings")
-
-    return np.concatenate(workers.map(keys_at, GRAPH_RESOLUTIONS))
 
 
 def _tilted(canvas: Canvas, angle: float) -> tuple[Bytes, Array, Floats]:

@@ -1,53 +1,81 @@
-"""A view reduced to the few edge points and colours that a sweep adds up."""
+"""An example's own edges, and the few of their points that a sweep adds up."""
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
+import cv2
 import numpy as np
 
-from objrec_ros.arrays import Array
+from objrec_ros.arrays import Array, Floats
+from objrec_ros.features.contours import link_contours
+from objrec_ros.features.edges import find_edges
+from objrec_ros.geometry.homography import transform
+from objrec_ros.model.canvas import Canvas, draw_canvas
+from objrec_ros.model.example import Example
 
-EDGE_POINTS, COLOUR_POINTS = 48, 16
-POINTS = EDGE_POINTS + COLOUR_POINTS
-PALETTE_STEP = np.array([0.4, 0.13, 0.16])  # colours are rounded to it, so that views share maps
-
-TEMPLATE = np.dtype(
-    [
-        ("places", "f4", (POINTS, 2)),  # view coordinates; edge points first
-        ("normals", "f4", EDGE_POINTS),  # radians
-        ("colours", "i1", (COLOUR_POINTS, 3)),  # in steps of the palette
-        ("resolutions", "f4", 2),  # the fewest and most pixels per unit as taught
-    ]
-)
+TEMPLATE_POINTS = 48
+_RESOLUTION = 24.0  # pixels per window unit: finer edges are lost in a sweep's maps
+_REACH = 1.75  # window units from the middle; the maps are padded for it
+_SHORTEST = 4  # pixels of a contour
+_OUTLINE_BAND = 0.09  # units on either side of the mask's border in which the outline is expected
+_CLEAR_OUTLINE, _CLEAR_INSIDE = 6.0, 25.0  # grey levels of contrast from which an edge is sure to be seen
 
 
-def spread_out(points: Array, count: int, worth: Array | float = 1.0) -> list[int]:
-    """Indices of up to `count` points, each as far as can be from those before it, scaled by its worth."""
-    if not len(points):
-        return []
-    places = points[:, 0] + 1j * points[:, 1]
-    chosen, gaps = [], 1e9 - abs(places - places.mean())
-    for _ in range(min(count, len(points))):
+class OwnEdges(NamedTuple):
+    """The N edge pixels of an object, contour by contour."""
+
+    places: Floats  # (N, 2) view coordinates
+    angles: Floats  # (N,) of the gradient
+    contrasts: Floats  # (N,) grey levels across two pixels
+    silhouette: Array  # (N,) bool
+    contour: Array  # (N,) the number of each one's contour
+
+
+def own_edges(canvas: Canvas) -> OwnEdges:
+    """The edges inside the mask, and those that run along its border."""
+    points, starts = link_contours(find_edges(canvas.picture), _SHORTEST)
+    inside, outside = (cv2.distanceTransform(mask, cv2.DIST_L2, 3) for mask in (canvas.mask, ~canvas.mask))
+    depth, band = np.minimum(inside, 1e3) - outside, max(_OUTLINE_BAND * canvas.resolution, 2.5)
+
+    def depth_at(shift: Array | float) -> Array:
+        x, y = np.rint(points[:, :2] + shift).astype(int).T
+        return depth[y.clip(0, depth.shape[0] - 1), x.clip(0, depth.shape[1] - 1)]
+
+    normals = np.c_[np.cos(points[:, 2]), np.sin(points[:, 2])]
+    # On a thin part the far side is near too, so the slope is taken outside the point as well as across it.
+    slope = (
+        np.max([abs(depth_at(a * normals) - depth_at((a + 2) * normals)) for a in (-2, -1, 0)], axis=0) / 2
+    )
+    silhouette = (depth_at(0) < band) & (depth_at(0) > -0.65 * band) & (slope > 0.6)
+    own = silhouette | (depth_at(0) > 0.55 * band)
+    contour = np.repeat(np.arange(len(starts) - 1), np.diff(starts))
+    return OwnEdges(
+        transform(canvas.to_view, points[own, :2]),
+        points[own, 2],
+        points[own, 3],
+        silhouette[own],
+        contour[own],
+    )
+
+
+def make_template(example: Example, window_frame: Floats) -> Array:
+    """(3, TEMPLATE_POINTS): x, y and the normal's angle of clear edge points, spread over the object."""
+    canvas = draw_canvas(example, np.linalg.inv(window_frame), _RESOLUTION)
+    edges = own_edges(canvas)
+    places = edges.places @ [1, 1j]
+    worth = np.minimum(edges.contrasts / np.where(edges.silhouette, _CLEAR_OUTLINE, _CLEAR_INSIDE), 1) ** 0.7
+    near = np.flatnonzero(abs(places) < _REACH)
+    if not len(near):
+        return np.zeros((3, TEMPLATE_POINTS))
+    chosen = np.resize(near[_spread_out(places[near], worth[near])], TEMPLATE_POINTS)
+    return np.array([places[chosen].real, places[chosen].imag, edges.angles[chosen]])
+
+
+def _spread_out(places: Array, worth: Array) -> list[int]:
+    """Indices of complex places, each as far as can be from those before it, scaled by its worth."""
+    chosen, gaps = [], np.full(len(places), 2 * _REACH)
+    for _ in range(min(TEMPLATE_POINTS, len(places))):
         chosen.append(int((gaps * worth).argmax()))
         gaps = np.minimum(gaps, abs(places - places[chosen[-1]]))
     return chosen
-
-
-def make_template(edges: Array, colours: Array, resolutions: tuple[float, float]) -> Array:
-    """One TEMPLATE record from a view's features, or none if it has no edges."""
-    template = np.zeros(min(len(edges), len(colours), 1), TEMPLATE)
-    if len(template):
-        # Faint inner edges are lost at the sweep's coarse resolution.
-        clear = np.where(edges["silhouette"], 1.0, np.minimum(edges["attributes"][:, 3] / 50, 1) ** 0.5)
-        edges = _chosen(edges, EDGE_POINTS, clear * edges["presence"])
-        colours = _chosen(
-            colours, COLOUR_POINTS, colours["presence"] / (0.6 + np.hypot(colours["x"], colours["y"]))
-        )
-        template["places"] = np.r_[np.c_[edges["x"], edges["y"]], np.c_[colours["x"], colours["y"]]]
-        template["normals"] = np.arctan2(edges["attributes"][:, 1], edges["attributes"][:, 0])
-        template["colours"] = np.rint(colours["attributes"][:, :3] / PALETTE_STEP)
-        template["resolutions"] = resolutions
-    return template
-
-
-def _chosen(features: Array, count: int, worth: Array) -> Array:
-    return features[np.resize(spread_out(np.c_[features["x"], features["y"]], count, worth), count)]

@@ -1,70 +1,76 @@
-"""A characteristic view: what an object looks like from one range of directions."""
+"""A characteristic view: what an object looks like from one range of directions.
+
+Its coordinates start at the centroid of its first example, and make the object about two *units* across.
+"""
 
 from __future__ import annotations
 
 import struct
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from objrec_ros.arrays import Array, Floats
-from objrec_ros.features.colour import is_coloured
 from objrec_ros.geometry.homography import local_scale, transform
-from objrec_ros.model.keys import KEY
-from objrec_ros.model.template import TEMPLATE
+from objrec_ros.model.keys import KEY, WINDOW_KEY
+from objrec_ros.model.portrait import PORTRAIT
 
-# Raise it with any change to what a view holds, or to the fitted descriptors.
-CACHE_VERSION = "9"
+# Raise it with any change to what a view holds.
+CACHE_VERSION = "10"
 
-# Probed features lie in layers: patches at each of these pixels per unit, then edges, then colours.
+# Patches lie in layers, so that some fit the object at any size: pixels per unit, and the most patches.
 PATCH_RESOLUTIONS = np.array([18.0, 25.5, 36.0, 51.0, 72.0, 102.0, 144.0])
-EDGE_LAYER, COLOUR_LAYER, LAYERS = 7, 8, 9
-LAYER_SIZES = (24, 36, 48, 56, 64, 72, 80, 160, 64)  # at most
-PATCH_SIDE = 8
+LAYER_SIZES = (24, 36, 48, 56, 64, 72, 80)
+PATCH_SIDE = 8  # pixels
 EDGE_RESOLUTION = 46.0  # pixels per unit at which edge points are taught and sought
-LINES = 128
-ALONG_A_LINE = (
-    0.65  # evidence along one straight line is dependent: it grows only with this power of the length
-)
-RING = 16
-CONTRAST_BINS = 10
+MOST_EDGE_POINTS = 160
+LINES = 128  # bins of direction and distance, in which edge points count as lying along one line
 
-FEATURE = np.dtype(
+# What is learned of a feature of either kind.
+_FEATURE = [
+    ("x", "f4"),  # mean position, in view coordinates
+    ("y", "f4"),
+    ("variance", "f4"),  # of the position, in each direction
+    ("presence", "f4"),  # the probability of being found when the object is there
+    ("taught", "f4", 2),  # its position in the member that it was taken from, in view coordinates
+    ("member", "u2"),
+    ("seen", "u2"),  # examples that it was found in
+    ("sought", "u2"),
+]
+PATCH = np.dtype(
     [
-        ("x", "f4"),  # mean position, in view coordinates
-        ("y", "f4"),
-        ("variance", "f4"),  # of the position, in each direction
-        ("presence", "f4"),  # probability of being found when the object is there
-        # Patch: roughness, contrast, redness and blueness.
-        # Edge point: its normal's x and y, the length that it stands for, and contrast.
-        # Colour: brightness, redness, blueness, and how strictly its hue is judged.
-        ("attributes", "f4", 4),
-        ("taught", "f4", 2),  # position in the member that it was taken from, in view coordinates
-        ("member", "u2"),
-        ("seen", "u2"),  # examples that it was found in
-        ("sought", "u2"),
+        *_FEATURE,
         ("layer", "u1"),
-        ("silhouette", "u1"),  # an edge point on the outline; its normal points outwards
-        ("line", "u1"),  # edge points that lie along one straight line share it
-        ("beside", "u1"),  # an edge point's nearest colour, counted from the first
-        ("contrasts", "u1", 6),  # an edge point's latest; 0 where there are fewer
-        ("surprise", "u1", CONTRAST_BINS),  # their density, as a table
+        ("roughness", "f4"),  # how sharply it fixes a place: its weaker gradient, over its contrast
+        ("gradient", "f4"),  # grey levels per pixel, in its weaker direction
+        ("pixels", "i1", PATCH_SIDE**2),  # of mean zero and length 255
+    ],
+    align=True,
+)
+EDGE_POINT = np.dtype(
+    [
+        *_FEATURE,
+        ("silhouette", "?"),  # on the outline
+        ("signed", "?"),  # its brighter side stays the brighter one; an outline's follows the backdrop
+        ("line", "u1"),  # below LINES
+        ("normal", "f4", 2),  # towards the brighter side
+        ("length", "f4"),  # units of edge that it stands for
+        ("contrast", "f4"),  # grey levels across two pixels
     ],
     align=True,
 )
 
-# What alignment needs to know of a view as a whole.
+# What alignment needs to know of a view as a whole. Ranges are of rows in the arrays of `ViewProbes`.
 HEADER = np.dtype(
     [
-        ("starts", "i8", LAYERS + 1),  # rows of each layer's features
-        ("patches", "i8"),  # row of the first feature's pixels
-        ("resolutions", "f8", 2),  # the fewest and most pixels per unit as taught
+        ("layers", "i8", len(LAYER_SIZES) + 1),  # layer n's patches start at the nth
+        ("edge_points", "i8", 2),
+        ("portraits", "i8", 2),
+        ("resolution", "f8"),  # the fewest pixels per unit as taught
         ("reach", "f8"),  # units from the origin to the farthest point of the outline
-        ("examples", "f8"),  # that added to what it knows
-        ("ring", "f8", (RING, 2)),  # points a little outside the outline, where its surroundings are sampled
         ("textureless", "?"),
-        ("coloured", "?"),
     ],
     align=True,
 )
@@ -88,103 +94,72 @@ class Member:
         return transform(self.to_view, self.outline)
 
 
-def resolutions_of(members: tuple[Member, ...]) -> tuple[float, float]:
-    """The fewest and the most pixels per unit that a view was taught at."""
-    resolutions = [local_scale(member.from_view) for member in members]
-    return min(resolutions), max(resolutions)
-
-
 @dataclass(frozen=True, eq=False)
 class ViewKeys:
-    """The part of a view that the index needs."""
+    """The part of a view by which it is proposed."""
 
     keypoints: Array  # KEY
-    groupings: Array  # KEY
-    template: Array  # TEMPLATE: one if the view is textureless, else none
-
-    @property
-    def textureless(self) -> bool:
-        """Keypoints alone would miss it, so it needs edges."""
-        return len(self.template) > 0
+    windows: Array  # WINDOW_KEY: one for each portrait
+    textureless: bool  # keypoints alone would miss it, so it needs windows and edges
 
     def to_bytes(self) -> bytes:
-        return _pack([self.keypoints, self.groupings, self.template])
+        return _pack([self.keypoints, self.windows, np.array(self.textureless)])
 
     @staticmethod
     def from_bytes(data: bytes) -> ViewKeys:
-        keypoints, groupings, template = _unpack(data)
-        return ViewKeys(
-            np.frombuffer(keypoints, KEY), np.frombuffer(groupings, KEY), np.frombuffer(template, TEMPLATE)
-        )
+        keypoints, windows, textureless = _unpack(data)
+        return ViewKeys(np.frombuffer(keypoints, KEY), np.frombuffer(windows, WINDOW_KEY), any(textureless))
 
 
-@dataclass(frozen=True, eq=False)
-class ViewProbes:
-    """The part of a view that alignment needs. A large library reads a hundred of these in one frame."""
+class ViewProbes(NamedTuple):
+    """The part of a view that is aligned and compared, or that of many views end to end."""
 
-    header: Array  # (1,) HEADER
-    outline: Floats  # (N, 2) view coordinates
-    features: Array
-    patches: Array
+    headers: Array  # HEADER
+    patches: Array  # PATCH, by layer
+    edge_points: Array  # EDGE_POINT
+    portraits: Array  # PORTRAIT
 
     @staticmethod
     def from_bytes(data: bytes) -> ViewProbes:
         """From what `View.to_bytes` gave."""
-        header, outline, features, patches = _unpack(data)[:4]
-        return ViewProbes(
-            np.frombuffer(header, HEADER),
-            np.frombuffer(outline).reshape(-1, 2),
-            np.frombuffer(features, FEATURE),
-            np.frombuffer(patches, np.int8).reshape(-1, PATCH_SIDE**2),
-        )
+        return ViewProbes(*map(np.frombuffer, _unpack(data), PROBED_TYPES))
+
+
+PROBED_TYPES = HEADER, PATCH, EDGE_POINT, PORTRAIT
 
 
 @dataclass(frozen=True, eq=False)
 class View:
-    """Its coordinates start at the first member's centroid, and make the object about two units across."""
-
     members: tuple[Member, ...]
-    features: Array  # FEATURE, by layer
-    patches: Array  # (P, PATCH_SIDE²) int8, zero mean and of length 255: one for each of the first P features
+    patches: Array  # PATCH, by layer
+    edge_points: Array  # EDGE_POINT; only a textureless view has any
+    portraits: Array  # PORTRAIT: of the members that showed something new
     keys: ViewKeys
 
     @cached_property
-    def starts(self) -> Array:
-        """Layer l is features[starts[l] : starts[l + 1]]."""
-        return np.searchsorted(self.features["layer"], np.arange(LAYERS + 1))
-
-    @property
     def resolutions(self) -> tuple[float, float]:
-        return resolutions_of(self.members)
+        """The fewest and the most pixels per unit that it was taught at."""
+        resolutions = [local_scale(member.from_view) for member in self.members]
+        return min(resolutions), max(resolutions)
 
     @cached_property
     def probes(self) -> ViewProbes:
-        outline, colours = self.members[0].view_outline, self.layer(COLOUR_LAYER)["attributes"][:, :3]
-        extent = self.resolutions, np.hypot(*outline.T).max(), self.features["seen"].max(), _ring(outline)
-        header = np.array([(self.starts, 0, *extent, self.keys.textureless, is_coloured(colours))], HEADER)
-        return ViewProbes(header, outline, self.features, self.patches)
-
-    def layer(self, layer: int) -> Array:
-        return self.features[self.features["layer"] == layer]
+        layers = np.searchsorted(self.patches["layer"], np.arange(len(LAYER_SIZES) + 1))
+        ranges = layers, (0, len(self.edge_points)), (0, len(self.portraits))
+        reach = np.hypot(*self.members[0].view_outline.T).max()
+        header = np.array([(*ranges, self.resolutions[0], reach, self.keys.textureless)], HEADER)
+        return ViewProbes(header, self.patches, self.edge_points, self.portraits)
 
     def to_bytes(self) -> bytes:
         """All but the keys."""
         members = [np.r_[m.example_id, m.digest, m.to_view.ravel(), m.outline.ravel()] for m in self.members]
-        return _pack([self.probes.header, self.probes.outline, self.features, self.patches, *members])
+        return _pack([*self.probes, *members])
 
     @staticmethod
     def from_bytes(data: bytes, keys: ViewKeys) -> View:
-        probes, rows = ViewProbes.from_bytes(data), map(np.frombuffer, _unpack(data)[4:])
+        rows = map(np.frombuffer, _unpack(data)[len(PROBED_TYPES) :])
         members = (Member(int(r[0]), r[2:11].reshape(3, 3), r[11:].reshape(-1, 2), int(r[1])) for r in rows)
-        return View(tuple(members), probes.features, probes.patches, keys)
-
-
-def _ring(outline: Floats) -> Floats:
-    closed = np.r_[outline, outline[:1]] @ [1, 1j]
-    along = np.r_[0, np.cumsum(abs(np.diff(closed)))]
-    points = np.interp(np.arange(RING) * along[-1] / RING, along, closed)
-    points += 0.25 * points / (abs(points) + 1e-6)
-    return np.column_stack([points.real, points.imag])
+        return View(tuple(members), *ViewProbes.from_bytes(data)[1:], keys)
 
 
 def _pack(arrays: list[Array]) -> bytes:

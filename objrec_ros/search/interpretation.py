@@ -1,148 +1,117 @@
-"""Explain the scene: accept the best hypothesis, remove the evidence that it explains, and go on."""
+"""Explain the scene: a part of the image belongs to one object at most, and its rivals share their odds."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+import math
+from typing import NamedTuple
 
-import cv2
 import numpy as np
 
 from objrec_ros.arrays import Array
-from objrec_ros.geometry.homography import transform
-from objrec_ros.model.milieu import Milieu
-from objrec_ros.search import probability
-from objrec_ros.search.claims import claim, no_claims, tally
-from objrec_ros.search.hypotheses import Hypotheses
-from objrec_ros.search.records import COLOURS, HINTED
+from objrec_ros.kernel import kernel
+from objrec_ros.model.overlay import AGREES
+from objrec_ros.model.portrait import CELL_CENTRES, CELLS
+from objrec_ros.search.compare.comparison import Comparisons
+from objrec_ros.search.compare.tally import cell_at
 
-_SAME_PLACE = 0.5  # intersection over union
-# The share of the smaller outline within the larger that makes two hypotheses of an object the same
-# instance: for an object of one view, and for one of several, whose sides and depths match apart.
-_PART_OF = (0.7, 0.4)
-_LOYALTY = 1.0  # log odds by which a hint keeps its place: a round object then keeps its turn
-_MOST = 300  # hypotheses weighed
+_SAME_PLACE = 0.5  # intersection over union of two whole objects
+_LOYALTY = 2.0  # merit by which a hint goes before its object's others: a round one then keeps its rotation
+_SAME_SOLID = 0.4  # of the smaller of two views of one object: its sides and depths match apart
+# The share of the smaller one's visible part that the larger explains too, from which two cannot both be
+# there: for different objects, and for two hypotheses of one object.
+_SAME_PIXELS, _SAME_INSTANCE = 0.55, 0.35
+_PART_OF = (
+    2.0,
+    0.7,
+)  # one that is this many times smaller is a part of the other, if that has these log odds
 
 
-@dataclass(eq=False)
-class Verdict:
-    """One hypothesis, weighed."""
+class Verdict(NamedTuple):
+    """One hypothesis, weighed against the others."""
 
-    index: int
-    name: str
-    outline: Array  # (N, 2) float32, convex
-    tally: Array
+    hypothesis: int  # its index
     log_odds: float
-    rivals: list[Verdict] = field(default_factory=list)  # other objects in the same place, best first
+    rivals: list[tuple[int, float]]  # the index and log odds of other objects in the same place, best first
 
 
-class Interpretation:
-    def __init__(self, hypotheses: Hypotheses, milieu: Milieu) -> None:
-        self._found, self._milieu = hypotheses, milieu
-        self._claims = no_claims(hypotheses.frame.picture.shape)
-        # Each as if the others were not there.
-        self._tallies, self.alone = self._weigh(np.arange(len(hypotheses.records)))
+class Claims(NamedTuple):
+    """N hypotheses, each as if the others were not there."""
 
-    def verdict_alone(self, index: int) -> Verdict:
-        record = self._found.records[index]
-        outline = transform(record["homography"], self._found.view_cache.outlines[record["row"]])
-        name = self._found.database.name_of(record["slot"])
-        return Verdict(
-            index,
-            name,
-            outline.astype(np.float32),
-            self._tallies[index],
-            float(self.alone[index]),
-        )
-
-    def places(self, floor: float) -> list[Verdict]:
-        """The best hypothesis of each place, with its rivals."""
-        accepted: list[Verdict] = []
-        likely = np.flatnonzero(self.alone >= floor)
-        merits = self.alone[likely] + _LOYALTY * (self._found.records["belief"][likely] == HINTED)
-        for index in likely[np.argsort(-merits, kind="stable")[:_MOST]].tolist():
-            verdict = self.verdict_alone(index)
-            holder = next((other for other in accepted if self._same_place(verdict, other)), None)
-            if holder is None:
-                self._reweigh([verdict])
-                if verdict.log_odds >= floor:
-                    accepted.append(verdict)
-                if verdict.log_odds > 0:
-                    claim(self._found.records, index, self._found.probes, self._claims)
-            elif all(verdict.name != other.name for other in [holder, *holder.rivals]):
-                holder.rivals.append(verdict)
-        self._reweigh(accepted)  # what hides a part may have been accepted later
-        return accepted
-
-    def contest(self, place: Verdict) -> probability.Terms:
-        """The terms of a place's contenders, none of which hides another."""
-        which = np.array([verdict.index for verdict in (place, *place.rivals)])
-        return probability.contest_terms(*self.terms(which, alone=True)[1:])
-
-    def share(self, place: Verdict) -> list[Verdict]:
-        """The contenders for one place, each with the odds that it, and not another or nothing, is there."""
-        contenders = [place, *place.rivals]
-        if place.rivals:
-            for verdict, odds in zip(
-                contenders, probability.shared_odds(place.log_odds, self.contest(place)).tolist()
-            ):
-                verdict.log_odds = odds
-            contenders.sort(key=lambda verdict: -verdict.log_odds)
-            for verdict in contenders:
-                verdict.rivals = [other for other in contenders if other is not verdict]
-        return contenders
-
-    def _same_place(self, a: Verdict, b: Verdict) -> bool:
-        of_union, of_smaller = overlap(a.outline, b.outline)
-        if of_union > _SAME_PLACE:
-            return True
-        if a.name != b.name or of_smaller == 0:
-            return False
-        if len(self._found.database.keys_of(a.name)) == 1:
-            return of_smaller > _PART_OF[0]
-        return of_smaller > _PART_OF[1] or self._rests_on(a, b.outline)
-
-    def _rests_on(self, verdict: Verdict, outline: Array) -> bool:
-        """Whether most of its evidence lies inside `outline`, as when a view matches an object's rim."""
-        probes = self._found.probes[slice(*self._found.records["probes"][verdict.index])]
-        probes = probes[(probes["ratio"] > 0) & (probes["kind"] != COLOURS)]
-        points = zip(probes["x"].tolist(), probes["y"].tolist())
-        return sum(cv2.pointPolygonTest(outline, point, False) for point in points) > 0
-
-    def _reweigh(self, verdicts: list[Verdict]) -> None:
-        tallies, odds = self._weigh(np.array([verdict.index for verdict in verdicts], np.int64))
-        for verdict, counted, log_odds in zip(verdicts, tallies, odds.tolist()):
-            verdict.tally, verdict.log_odds = counted, log_odds
-
-    def terms(self, which: Array, alone: bool = False) -> tuple[Array, probability.Terms, dict[str, Array]]:
-        """The tallies, terms and priors of these hypotheses, `alone` or beside those accepted so far."""
-        found, database = self._found, self._found.database
-        records = found.records[which]
-        tallies = self._tallies[which] if alone else tally(found.records, which, found.probes, self._claims)
-        views = found.view_cache.cached.views.take(records["row"])
-        terms = probability.terms_of(tallies, records, found.frame.to_image[0, 0], views)
-        return (
-            tallies,
-            terms,
-            probability.priors(
-                terms, views["textureless"], database.object_count, database.textureless_count
-            ),
-        )
-
-    def _weigh(self, which: Array) -> tuple[Array, Array]:
-        tallies, terms, priors = self.terms(which)
-        found, odds = self._found, probability.log_odds(terms, priors)
-        if self._milieu.resemblance:
-            odds -= [
-                self._milieu.resemblance.get(found.database.name_of(slot), 0)
-                for slot in found.records["slot"][which]
-            ]
-        return tallies, odds
+    objects: Array  # the number of each one's object
+    views: Array  # and of its view
+    log_odds: Array  # that it is right
+    merits: Array  # its log likelihood, but for a constant: how it stands against others for the same place
+    hinted: Array
 
 
-def overlap(a: Array, b: Array) -> tuple[float, float]:
-    """The area that two convex outlines share, over that of their union and over that of the smaller."""
-    shared = cv2.intersectConvexConvex(a, b)[0]
-    if shared <= 0:
-        return 0.0, 0.0
-    areas = cv2.contourArea(a), cv2.contourArea(b)
-    return shared / max(sum(areas) - shared, 1), shared / max(min(areas), 1)
+def interpret(comparisons: Comparisons, claims: Claims, floor: float) -> list[Verdict]:
+    """The best hypothesis of each object in each place, best first, down to log odds of `floor`."""
+    likely = np.flatnonzero(claims.log_odds >= floor)
+    likely = likely[np.argsort(-(claims.merits + _LOYALTY * claims.hinted)[likely], kind="stable")]
+    objects = claims.objects[likely]
+    exclusive, areas = _conflicts(comparisons, claims, likely)
+    # A cap is more surely a cap than the pen is a pen, but the pen explains it. So wholes go first.
+    wholes = (claims.log_odds[likely] > _PART_OF[1]) & (areas > _PART_OF[0] * areas[:, None])
+    is_part = (exclusive & wholes & (objects != objects[:, None])).any(1)
+    places: list[dict[int, int]] = []  # the best hypothesis of each object there
+    holders = np.full(len(likely), -1)  # the first place that each conflicts with
+    for n in np.argsort(is_part, kind="stable").tolist():
+        if holders[n] < 0:
+            holders[exclusive[n] & (holders < 0)] = len(places)
+            places.append({objects[n]: likely[n]})
+        elif not is_part[n]:
+            places[holders[n]].setdefault(objects[n], likely[n])
+    verdicts = [verdict for place in places for verdict in _shared(np.array([*place.values()]), claims)]
+    return sorted((each for each in verdicts if each.log_odds >= floor), key=lambda each: -each.log_odds)
+
+
+def _shared(indices: Array, claims: Claims) -> list[Verdict]:
+    """The contenders for one place. Each is right if it is the best of them, and no stranger or clutter."""
+    if len(indices) == 1:
+        return [Verdict(int(indices[0]), float(claims.log_odds[indices[0]]), [])]
+    merits = claims.merits[indices]
+    others = np.logaddexp.reduce(np.where(np.eye(len(indices), dtype=bool), -np.inf, merits), axis=1)
+    odds = -np.logaddexp(-claims.log_odds[indices], others - merits)
+    ranked = sorted(zip(indices.tolist(), odds.tolist()), key=lambda contender: -contender[1])
+    return [Verdict(index, own, [other for other in ranked if other[0] != index]) for index, own in ranked]
+
+
+def _conflicts(comparisons: Comparisons, claims: Claims, which: Array) -> tuple[Array, Array]:
+    """(N, N) whether two hypotheses cannot both be true, and (N,) the pixels that each explains."""
+    squares, cover = comparisons.squares[which], comparisons.cover[which]
+    weights = np.stack([cover, cover * comparisons.states[which, :, AGREES]], axis=2)
+    points = np.c_[CELL_CENTRES, np.ones(CELLS**2)] @ squares.transpose(0, 2, 1)
+    shared = np.zeros((len(which), len(which), 2))
+    _overlaps(
+        np.ascontiguousarray(points[..., :2] / points[..., 2:]), np.linalg.inv(squares), weights, shared
+    )
+    shared *= (abs(np.linalg.det(squares) / squares[:, 2, 2] ** 3) * (2 / CELLS) ** 2)[:, None, None]
+    whole, explained = shared.diagonal()
+    # The smaller one's cells are the finer samples.
+    shared = np.where((whole[:, None] < whole)[..., None], shared, shared.transpose(1, 0, 2))
+    same_place = shared[..., 0] > _SAME_PLACE * (whole + whole[:, None] - shared[..., 0])
+    same_object, same_view = (each[which] == each[which, None] for each in (claims.objects, claims.views))
+    same_solid = same_object & ~same_view & (shared[..., 0] > _SAME_SOLID * np.minimum(whole, whole[:, None]))
+    limits = np.where(same_object, _SAME_INSTANCE, _SAME_PIXELS) * np.minimum(explained, explained[:, None])
+    return same_place | same_solid | (shared[..., 1] > limits), explained
+
+
+@kernel
+def _overlaps(centres: Array, to_squares: Array, weights: Array, shared: Array) -> None:
+    """shared[i, j]: how many of i's cells lie on j, and how many are explained by both."""
+    for i, j in np.ndindex(len(centres), len(centres)):
+        (x, y, reach), (u, v, other_reach) = _circle_round(centres[i]), _circle_round(centres[j])
+        for own in range(CELLS**2 if math.hypot(x - u, y - v) < reach + other_reach else 0):
+            cell = (
+                cell_at(to_squares[j], centres[i, own, 0], centres[i, own, 1]) if weights[i, own, 0] else -1
+            )
+            if cell >= 0:
+                shared[i, j, 0] += min(weights[i, own, 0], weights[j, cell, 0])
+                shared[i, j, 1] += min(weights[i, own, 1], weights[j, cell, 1])
+
+
+@kernel
+def _circle_round(centres: Array) -> tuple[float, float, float]:
+    """The middle of a portrait's cells, and about half their diagonal."""
+    dx, dy = (centres[-1, 0] - centres[0, 0]) / 2, (centres[-1, 1] - centres[0, 1]) / 2
+    return centres[0, 0] + dx, centres[0, 1] + dy, math.sqrt(dx * dx + dy * dy)

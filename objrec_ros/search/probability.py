@@ -1,94 +1,139 @@
-"""From match quality to log odds. Features are not independent, so their raw sum is overconfident.
+"""From what was found out about a hypothesis to the probability that it is right.
 
-There are two routes to an object: its texture, and for a textureless view its shape. Each is a linear
-function of a few terms, with fitted weights, and the odds of the two add up.
+A place has three explanations: the object, clutter, and a stranger like the object. The log odds against
+each of the two rivals are a weighted sum of a few terms. The object must beat both, so no amount of agreement
+makes up for a part that is plainly another's. Textured and textureless objects share all weights.
 """
 
 from __future__ import annotations
 
-import numpy as np
+from collections.abc import Mapping
 
-from objrec_ros import fitted
+import numpy as np
+from scipy.special import expit
+
 from objrec_ros.arrays import Array
-from objrec_ros.search.claims import AGAINST, FINDS, FOR, LOOKS, MISFIT
-from objrec_ros.search.records import COLOURS, DETAIL, EDGES, KEYPOINTS, KINDS, OUTLINE, PATCHES
+from objrec_ros.model.overlay import UNKNOWN
+from objrec_ros.model.portrait import DISTRUST, SHAPE_ONLY
+from objrec_ros.search.compare.comparison import Comparisons
+from objrec_ros.search.compare.networks import CLUTTER, OBJECT, STRANGER, object_odds
+from objrec_ros.search.records import DETAIL, EDGES, OUTLINE, PATCHES
 
 Terms = dict[str, Array]
+Weights = Mapping[str, Mapping[str, float]]  # by rival or "merit", then by term
+RIVALS = ("clutter", "stranger")
+SOURCES = {
+    "comparer": ("unlike clutter", "unlike a stranger"),
+    "patches": ("patches", "detail", "other detail", "other print"),
+    "edges": ("edges", "outline"),
+    "colours": ("pattern", "contrast", "foreign hues", "light"),
+    "depth": ("depth size", "depth shape"),
+}
 
-_RESOLVED = (18.0, 60.0)  # pixels per unit: colour samples blur into one another, and are all apart
-_CERTAIN = 4.0  # log odds
-_SIZE_SPREAD = 0.35  # of the logarithm of a textureless object's size, round the taught one
+_LIGHT = np.array([0.5, 0.1, 0.1])  # the usual change of brightness, redness and blueness since teaching
+_OWN_LIGHT = 1.5  # sure objects with which the shared light counts half: each was taught in its own light
+_CHANCE_PATCHES = 5.0  # the root of the patch evidence that clutter reaches
+_FEW_PATCHES = 2.0  # that are taken to be half missed, so that a share of a handful says little
+_AMPLE_PATCHES = 70.0  # that are expected of a printed object, in both layers together
+_PATTERNED = 0.5  # a pattern that correlates less than this says too little of what the print is
+_FARTHEST_SIZE = 0.55  # of the logarithm of the seen over the taught size: beyond it, all are equally likely
+_PIXELS = 10.0, 40.0, 120.0  # to a unit: the fewest, a usual number, and the most that still show more
+_UPRIGHT = 4.0  # the concentration of rotations round the taught one
+_SENSED_SIZE, _USUAL_SHAPE = 0.1, 0.35  # the usual misfits of the right object's depth
 
 
-def terms_of(tallies: Array, hypotheses: Array, zoom: float, views: Array) -> Terms:
-    """What the routes weigh, for N hypotheses with their tallies and their cached views.
-
-    One pixel of the frame is `zoom` pixels of the camera.
-    """
-    support, looks = tallies[..., FOR].T, np.maximum(tallies[..., LOOKS].T, 1)
-    net, misfit = (support + tallies[..., AGAINST].T) / (looks + 4), tallies[..., MISFIT].T / (looks + 2)
-    colours, sizes = np.tanh(net[COLOURS]), hypotheses["size"]
-    sizes_seen, patches = sizes * zoom, tallies[:, PATCHES : DETAIL + 1].sum(1)
+def terms_of(hypotheses: Array, headers: Array, found: Comparisons, objects: Array) -> Terms:
+    """What is weighed, for N hypotheses with their views' headers and their objects' numbers."""
+    explanations, colours, depths = found.explanations.astype(float), found.colours, found.depths
+    light = (colours["light"] - _shared_light(colours["light"], explanations, objects)) / _LIGHT
+    # A print proves its colours by their pattern, and a scan's colours are not a camera's.
+    rests_on_colour = headers["textureless"] & (found.distrusts == DISTRUST["camera"])
+    unknown = (found.states[..., UNKNOWN] * found.cover).sum(1) / (found.cover.sum(1) + 1e-6)
     return {
-        "constant": np.ones(len(tallies)),
-        # Square roots discount each family: neighbouring features see much the same thing.
-        **{KINDS[kind]: np.sqrt(support[kind]) for kind in (KEYPOINTS, PATCHES, EDGES)},
-        "keypoints paired": np.log1p(tallies[:, KEYPOINTS, FINDS]),
-        "outline": support[OUTLINE],  # already discounted along each line
-        "colours": colours,
-        "colour mean": net[COLOURS],
-        "resolved colours": colours * np.log(sizes.clip(*_RESOLVED) / _RESOLVED[0]),
-        "rarity": hypotheses["rarity"],
-        "pattern": hypotheses["pattern"],
-        "tint": patches[:, MISFIT] / (patches[:, FINDS] + 4),
-        "examples": 1 - 1 / views["examples"],
-        "light": misfit[COLOURS],
-        "edges missed": misfit[EDGES],
-        "outline missed": misfit[OUTLINE],
-        "edges found": tallies[:, EDGES, FINDS] / (looks[EDGES] + 6),
-        "size": np.log(sizes_seen / sizes_seen.clip(*views["resolutions"].T)),
+        "constant": np.ones(len(hypotheses)),
+        "unlike clutter": explanations[:, OBJECT] - explanations[:, CLUTTER],
+        "unlike a stranger": explanations[:, OBJECT] - explanations[:, STRANGER],
+        **_feature_terms(found.tallies, colours["pattern"]),
+        "pattern": colours["pattern"],
+        "contrast": colours["contrast"],
+        "foreign hues": colours["foreign"],
+        "light": rests_on_colour * np.log1p((light**2).sum(1)),
+        "depth size": depths["known"] * np.log((1 + (depths["size"] / _SENSED_SIZE) ** 2) / 2),
+        "depth shape": depths["known"] * (depths["shape"] - _USUAL_SHAPE),
+        "out of frame": np.sqrt(unknown),
+        "shape only": (found.distrusts > SHAPE_ONLY) * 1.0,  # with no colours to differ, more clutter fits
+        **_prior_terms(hypotheses, headers, depths["known"]),
     }
 
 
-def priors(terms: Terms, textureless: Array, objects: int, textureless_views: int) -> dict[str, Array]:
-    """log P(H) of each route, but for its constant. More objects and views give chance more tries."""
-    size = terms["size"].clip(-1.0, 1.0)
-    # There are more places for a small object, and so more chance matches.
-    shape = (
-        2 * np.minimum(size, 0) - size**2 / (2 * _SIZE_SPREAD**2) - 0.5 * np.log(max(textureless_views, 1))
-    )
+def _feature_terms(tallies: Array, pattern: Array) -> Terms:
+    """What the aligner's probes say. Square roots discount a sum: neighbours see much the same thing."""
+    support, expected = tallies["support"], tallies["expected"] + _FEW_PATCHES
+
+    def shares(field: str) -> tuple[Array, Array]:
+        """Of the coarse and of the fine patches. Where there are few fine ones, the coarse stand in."""
+        coarse = (tallies[field][:, PATCHES] + _FEW_PATCHES / 2) / expected[:, PATCHES]
+        return coarse, (tallies[field][:, DETAIL] + _FEW_PATCHES * coarse) / expected[:, DETAIL]
+
+    (coarse_shortfall, fine_shortfall), (_, fine_missed) = shares("shortfall"), shares("missed")
+    printed = np.minimum(tallies["expected"].sum(1) / _AMPLE_PATCHES, 1)
     return {
-        # Weakly: a larger library gets no more seeds, only more deceptive ones.
-        "texture": np.full(len(size), -0.15 * np.log(max(objects, 1))),
-        "shape": np.where(textureless, shape, -np.inf),
+        "patches": np.maximum(np.sqrt(support[:, PATCHES]) - _CHANCE_PATCHES, 0),
+        "detail": np.sqrt(support[:, DETAIL]),
+        # What fits well from afar and not from near by has the object's layout, as a keypad with other
+        # letters.
+        "other detail": printed * (1 - coarse_shortfall) ** 2 * fine_missed,
+        # What is even from afar, as a page of text is, can only be told by its fine print.
+        "other print": printed
+        * np.maximum(fine_shortfall - 0.5, 0)
+        * np.clip(1 - pattern / _PATTERNED, 0, None),
+        "edges": support[:, EDGES],
+        "outline": np.sqrt(support[:, OUTLINE]),
     }
 
 
-def log_odds(terms: Terms, priors: dict[str, Array]) -> Array:
-    routes = fitted.numbers("calibration")
-    texture, shape = (priors[route] + _weighed(terms, routes[route]) for route in ("texture", "shape"))
-    # Past certainty, a cleaner outline says little more, and must not outshout another object's texture.
-    shape = np.minimum(shape, _CERTAIN) + _CERTAIN * np.log1p(np.maximum(shape / _CERTAIN - 1, 0))
-    odds: Array = np.logaddexp(texture, shape)
-    return odds
+def _prior_terms(hypotheses: Array, headers: Array, sensed: Array) -> Terms:
+    """Clutter offers far more places that are small, or of other sizes and rotations than the taught ones."""
+    h, sizes = hypotheses["homography"], hypotheses["size"]
+    rotations = np.arctan2(h[:, 1, 0] - h[:, 0, 1], h[:, 0, 0] + h[:, 1, 1])
+    change = np.minimum(abs(np.log(sizes / headers["resolution"])), _FARTHEST_SIZE)
+    pixels = np.log(sizes.clip(_PIXELS[0], _PIXELS[2]) / _PIXELS[1])
+    return {
+        "other size": headers["textureless"] * (1 - sensed) * change**2,
+        "upright": np.exp(_UPRIGHT * (np.cos(rotations) - 1)),
+        "small": np.maximum(-pixels, 0),
+        "large": np.maximum(pixels, 0),
+    }
 
 
-def contest_terms(terms: Terms, priors: dict[str, Array]) -> Terms:
-    """What tells apart the objects that claim one place. Edges count only if the two likeliest have them."""
-    by_edges = np.isfinite(priors["shape"][:2]).all()
-    odds = log_odds(terms, priors if by_edges else priors | {"shape": np.full(len(priors["shape"]), -np.inf)})
-    return terms | {"odds": odds, "outline": terms["outline"] * by_edges}
+def _shared_light(lights: Array, explanations: Array, objects: Array) -> Array:
+    """(N, 3): the frame's light as the other objects show it, each by its likeliest hypothesis."""
+    sureness = expit(object_odds(explanations)) ** 4
+    order = np.argsort(-sureness, kind="stable")
+    best = order[np.unique(objects[order], return_index=True)[1]]
+    weights = sureness[best] * (objects[:, None] != objects[best])
+    shared: Array = weights @ lights[best] / (weights.sum(1, keepdims=True) + _OWN_LIGHT)
+    return shared
 
 
-def shared_odds(present: float, contest: Terms) -> Array:
-    """Each contender's log odds, where `present` is the log odds that any of them is there."""
-    merits = _weighed(contest, fitted.numbers("calibration")["contest"])
-    shares = merits - np.logaddexp.reduce(merits)
-    others = np.logaddexp.reduce(np.where(np.eye(len(shares), dtype=bool), -np.inf, shares), axis=1)
-    odds: Array = shares + present - np.logaddexp(0, others + present)
-    return odds
+def weighed(terms: Terms, weights: Mapping[str, float]) -> Array:
+    total: Array = np.array([*weights.values()]) @ np.array([terms[name] for name in weights])
+    return total
 
 
-def _weighed(terms: Terms, weights: dict[str, float]) -> Array:
-    weighed: Array = np.array(list(weights.values())) @ np.array([terms[name] for name in weights])
-    return weighed
+def weigh(terms: Terms, weights: Weights) -> tuple[Array, Array]:
+    """Each hypothesis's log odds against both rivals at once, and its merit among others for its place."""
+    clutter, stranger = (weighed(terms, weights[rival]) for rival in RIVALS)
+    return -np.logaddexp(-clutter, -stranger), weighed(terms, weights["merit"])
+
+
+def contributions(terms: Terms, weights: Weights, index: int) -> dict[str, float]:
+    """For people: a hypothesis's log odds against each rival, and what each source of evidence adds."""
+    added = {
+        rival: {name: weight * terms[name][index] for name, weight in weights[rival].items()}
+        for rival in RIVALS
+    }
+    evidence = {f"vs {rival}": float(sum(added[rival].values())) for rival in RIVALS}
+    for source, names in SOURCES.items():
+        evidence[source] = float(sum(added[rival].get(name, 0) for rival in RIVALS for name in names))
+    return evidence

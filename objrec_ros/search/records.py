@@ -6,73 +6,79 @@ from typing import Any
 
 import numpy as np
 
-from objrec_ros.model.view import LAYER_SIZES
+from objrec_ros.arrays import Array
+from objrec_ros.model.view import LAYER_SIZES, MOST_EDGE_POINTS
 
 Record = Any  # one element of an array of these types
 
-# Kinds of feature. The first two are detected; the rest are probed. Detail is patches at full resolution;
-# edges are those inside the outline.
-KINDS = ("keypoints", "groupings", "patches", "detail", "colours", "edges", "outline")
-KEYPOINTS, GROUPINGS, PATCHES, DETAIL, COLOURS, EDGES, OUTLINE = range(len(KINDS))
+# Kinds of feature. Keypoints are detected; the rest are probed where a hypothesis predicts them. Detail is
+# patches at the finest resolution that the image shows, and edges are those inside the outline.
+KINDS = ("keypoints", "patches", "detail", "edges", "outline")
+KEYPOINTS, PATCHES, DETAIL, EDGES, OUTLINE = range(len(KINDS))
 
-# A detected feature of the image beside one of a view that looks like it.
+# A keypoint of the image beside one of a view that looks like it.
 PAIR = np.dtype(
     [
         ("slot", "i4"),  # the view's, in the view database
-        ("kind", "i4"),
-        ("parts", "u8"),  # see Features
         ("rating", "f4"),  # log likelihood ratio of appearance
-        ("belief", "f4"),  # the ratings in its best cell of the hash table
-        ("seen", "f4", 4),  # xyuv in the image
-        ("taught", "f4", 6),  # place and axes in the view
+        ("belief", "f4"),  # the votes in its best cell of the hash table
+        ("seen", "f4", 4),  # in the image: x, y, and a vector that gives rotation and size
+        ("taught", "f4", 6),  # in the view: x, y, and a row-major matrix of axes
         ("homography", "f4", 6),  # the 2 × 3 affine map that it implies
     ]
 )
 
+# Where a seed comes from: a pair of keypoints, a window, or the caller.
+FROM_PAIR, FROM_WINDOW, FROM_HINT = range(3)
+
 # Where an alignment starts.
 SEED = np.dtype(
     [
-        ("slot", "i8"),
-        ("row", "i8"),  # the view's, on the view cache
-        ("pair", "i8"),  # the pair that implied it; -1 for a sweep's or a hint's
-        ("pairs", "i8", 2),  # the range of that view's pairs
-        ("spread", "f8"),  # units: how far off it may be; for a pair's, the perspective to expect
-        ("belief", "f8"),
-        ("homography", "f8", (3, 3)),
+        ("source", "i8"),
+        ("slot", "i8"),  # the view's, in the view database
+        ("row", "i8"),  # the view's, in the view cache
+        ("portrait", "i8"),  # which of the view's portraits fits best, counted from its first
+        ("pair", "i8"),  # FROM_PAIR only: the pair that implied it,
+        ("pairs", "i8", 2),  # and the range of all that view's pairs
+        ("spread", "f8"),  # units: one standard deviation of its position
+        ("perspective", "f8"),  # one standard deviation of the homography's two terms of perspective
+        ("support", "f8"),  # see Hint
+        ("homography", "f8", (3, 3)),  # from the view to the frame's picture
     ]
 )
-
-HINTED = np.inf  # the belief of a hint's seed
 
 # One feature of a view, as measured in the image.
 PROBE = np.dtype(
     [
         ("kind", "i2"),
         ("state", "i2"),
-        ("feature", "i4"),  # its row on the view cache; for a detected feature, the pair
+        ("feature", "i4"),  # its row among the pairs, the patches or the edge points, by kind
         ("x", "f4"),  # where it was found, or else predicted
         ("y", "f4"),
         ("ratio", "f4"),  # log likelihood ratio, object against clutter
-        ("misfit", "f4"),  # what speaks against it apart from that: missing edges, strange light or tint
         ("whitening", "f4", 4),  # row-major; see Pairings
-        ("line", "i2"),  # an edge point's
-        ("contrast", "i2"),  # of the edge that it found
     ]
 )
 OUTSIDE, MISSED, FOUND = range(3)
 MAX_PAIRINGS = 16
-MAX_PROBES = MAX_PAIRINGS + 2 * max(LAYER_SIZES[:-2]) + sum(LAYER_SIZES[-2:])
+MAX_PROBES = MAX_PAIRINGS + 2 * max(LAYER_SIZES) + MOST_EDGE_POINTS
 
 # An aligned seed.
 HYPOTHESIS = np.dtype(
     [
-        ("slot", "i8"),
-        ("row", "i8"),
-        ("belief", "f8"),  # its seed's
-        ("size", "f8"),  # the image's pixels per unit, at the view's origin
-        ("rarity", "f8"),  # of its colours, and their pattern; for a textureless view only
-        ("pattern", "f8"),
+        *((name, "i8") for name in ("source", "slot", "row", "portrait", "pair")),  # as in its seed
+        ("support", "f8"),
         ("probes", "i8", 2),  # a range
+        ("patch_evidence", "f8"),  # the log likelihood ratios of its coarse patches, summed
+        ("size", "f8"),  # the picture's pixels per unit, at the view's origin
         ("homography", "f8", (3, 3)),
     ]
 )
+
+
+def seeds_at(source: int, slots: Array | list[int], homographies: Array, spreads: Array | float) -> Array:
+    """SEED records that no pair stands behind."""
+    seeds = np.zeros(len(slots), SEED)
+    seeds["source"], seeds["slot"], seeds["spread"] = source, slots, spreads
+    seeds["homography"] = homographies / homographies[:, 2:, 2:]
+    return seeds

@@ -1,4 +1,4 @@
-"""The search: image → features → seeds → alignment → interpretation → matches."""
+"""The search: image → features → propose → align → compare → interpret → matches."""
 
 from __future__ import annotations
 
@@ -9,14 +9,16 @@ import numpy as np
 
 from objrec_ros.features.frame import Frame
 from objrec_ros.model.match import Hint, Match
-from objrec_ros.model.milieu import Milieu
-from objrec_ros.search.hypotheses import Hypotheses
-from objrec_ros.search.interpretation import Interpretation, Verdict
+from objrec_ros.search.adaptation import Milieu
+from objrec_ros.search.candidates import Candidates
+from objrec_ros.search.faces import with_faces_joined
+from objrec_ros.search.hypotheses import Aligner
+from objrec_ros.search.interpretation import Claims, Verdict, interpret
+from objrec_ros.search.records import FROM_HINT
 from objrec_ros.search.report import to_match
 from objrec_ros.search.view_database import ViewDatabase
 
-_ANYWHERE = Milieu()
-_FLOOR = -5.0
+_FLOOR = -5.0  # log odds: weaker hypotheses are no rivals
 
 
 def search(
@@ -25,44 +27,48 @@ def search(
     *,
     sought: Collection[str] | None = None,
     hints: Sequence[Hint] = (),
-    milieu: Milieu = _ANYWHERE,
+    milieu: Milieu | None = None,
     floor: float = _FLOOR,
+    effort: float = 1.0,
 ) -> list[Match]:
     """The matches with log odds of at least `floor`, best first.
 
     `hints` are always aligned. `sought` names the objects to look for afresh; None is all of them.
+    Others may be found too, where they are rivals for the same place. `effort` is as for `Candidates`.
     """
-    hypotheses = Hypotheses(frame, database)
-    hypotheses.follow(hints)
-    hypotheses.seek(sought)
-    interpretation = Interpretation(hypotheses, milieu)
-    places = interpretation.places(min(floor, _FLOOR))
-    verdicts = [
-        verdict for place in places for verdict in interpretation.share(place) if verdict.log_odds >= floor
-    ]
-    if sought is not None:
-        hinted = {database.name_of(database.slot_of(hint.view)) for hint in hints if hint.view in database}
-        verdicts = [verdict for verdict in verdicts if verdict.name in sought or verdict.name in hinted]
-    return _matches(verdicts, hypotheses)
+    candidates = Candidates(Aligner(frame, database), database.wanted(sought), hints, effort)
+    log_odds, lowest = candidates.log_odds, min(floor, _FLOOR)
+    if milieu is not None:
+        log_odds = milieu.discounted(log_odds, candidates.objects, database, lowest)
+    records = candidates.hypotheses.records
+    merits = candidates.merits + log_odds - candidates.log_odds
+    verdicts = interpret(
+        candidates.comparisons,
+        Claims(candidates.objects, records["slot"], log_odds, merits, records["source"] == FROM_HINT),
+        lowest,
+    )
+    return with_faces_joined(
+        _matches([verdict for verdict in verdicts if verdict.log_odds >= floor], candidates)
+    )
 
 
-def explain(frame: Frame, database: ViewDatabase, milieu: Milieu = _ANYWHERE) -> list[Match]:
+def explain(frame: Frame, database: ViewDatabase, milieu: Milieu | None = None) -> list[Match]:
     """What `search` finds, then the best failed hypothesis of each other object that had one."""
     matches = search(frame, database, milieu=milieu)
-    hypotheses = Hypotheses(frame, database, keep_all=True)
-    hypotheses.seek(None)
-    interpretation, failed = Interpretation(hypotheses, milieu), {}
-    for index in np.argsort(interpretation.alone).tolist():
-        verdict = interpretation.verdict_alone(index)
-        verdict.log_odds = min(verdict.log_odds, _FLOOR)  # it lost its place, or was given up
-        failed[verdict.name] = verdict
+    candidates = Candidates(Aligner(frame, database, keep_all=True), database.alive)
+    order = np.argsort(-candidates.log_odds, kind="stable")
+    best = np.sort(np.unique(candidates.objects[order], return_index=True)[1])
+    # Each has lost its place, or was given up.
+    failed = [
+        Verdict(index, min(float(candidates.log_odds[index]), _FLOOR), []) for index in order[best].tolist()
+    ]
     found = {match.name for match in matches}
-    return matches + _matches([verdict for name, verdict in failed.items() if name not in found], hypotheses)
+    return matches + [match for match in _matches(failed, candidates) if match.name not in found]
 
 
-def _matches(verdicts: list[Verdict], hypotheses: Hypotheses) -> list[Match]:
+def _matches(verdicts: list[Verdict], candidates: Candidates) -> list[Match]:
     matches = []
-    for verdict in sorted(verdicts, key=lambda verdict: -verdict.log_odds):
+    for verdict in verdicts:
         with suppress(KeyError):  # the view was forgotten during the search
-            matches.append(to_match(verdict, hypotheses))
+            matches.append(to_match(verdict, candidates))
     return matches

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 from scipy.special import expit
 
-from objrec_ros.arrays import Array, Floats
+from objrec_ros.arrays import Floats
+from objrec_ros.features.network import Layer, forward, make_layer
 from objrec_ros.fitted import tables
 
 LEVELS = 4  # each has half the resolution of the one before
@@ -42,10 +43,15 @@ def weigh(cues: Floats) -> tuple[Floats, float]:
 
 
 def _layer(name: str, maps: Floats) -> Floats:
-    """Convolve (H, W, C) maps. Layers named `down` halve them, and all but those named `out` rectify."""
+    """Convolve (H, W, C) maps."""
+    layer, outputs = _fitted_layer(name)
+    rim = (layer.padding,) * 2
+    return forward([layer], np.pad(maps.astype(np.float32), (rim, rim, (0, 0)))[None])[0, ..., :outputs]
+
+
+@cache
+def _fitted_layer(name: str) -> tuple[Layer, int]:
+    """A layer and its number of outputs. `down` halves the maps, and `out` does not rectify."""
     weights, bias = tables("segmenter")[name], tables("segmenter")[f"{name}_bias"]
-    size, stride = len(weights), 2 if name.startswith("down") else 1
-    border = ((size - 1) // 2,) * 2
-    patches = sliding_window_view(np.pad(maps, (border, border, (0, 0))), weights.shape[:3])
-    result: Array = np.tensordot(patches[::stride, ::stride, 0], weights.astype(np.float32), 3) + bias
-    return result if name.startswith("out") else np.maximum(result, 0)
+    geometry = len(weights), 2 if name.startswith("down") else 1, 1, (len(weights) - 1) // 2
+    return make_layer(weights.reshape(-1, len(bias)).T, bias, geometry, not name.startswith("out")), len(bias)

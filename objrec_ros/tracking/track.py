@@ -9,48 +9,45 @@ from dataclasses import replace
 import cv2
 import numpy as np
 from scipy.optimize import linear_sum_assignment
-from scipy.special import expit
 
 from objrec_ros.arrays import Floats
 from objrec_ros.detection import Detection, Sighting
 from objrec_ros.model.match import Hint
 from objrec_ros.tracking.smoothing import SmoothedPose
 
-LEEWAY = 1.5  # the most that earlier frames add to this frame's log odds, or take from them
-_MEMORY = 0.15  # seconds over which log odds are averaged
 _PATIENCE = 1.5, 3  # seconds and frames, both of which an instance must be missed for to lose its id
-_FAINT = 2.0  # log odds
 _MISFIT = 3.0  # beyond this cost, a sighting is another instance
 
 
 class Track:
-    """Remembers where an instance was and how it moved, only to look for it and to name it."""
+    """Remembers where an instance was and how it moved, only to look for it and to name it.
+
+    Its probability is each frame's own. Frames of a scene share their errors, so many prove no more than one.
+    """
 
     def __init__(self, number: int, sighting: Sighting, stamp: float) -> None:
         self.id, self.name = number, sighting.match.name
         self.last, self.missed = sighting, 0  # frames since then
-        self._stamp, self._log_odds = stamp, sighting.detection.log_odds
+        self._stamp = stamp
         self._velocity: Floats | None = None  # x, y, angle and log scale, per second
         self._pose = SmoothedPose()
-
-    @property
-    def faint(self) -> bool:
-        """Such a track may have slipped off its object, and would hold on beside it unless searched for."""
-        return self.last.detection.log_odds < _FAINT
 
     def expired(self, stamp: float) -> bool:
         # A stream whose stamps stand still must let go too.
         return self.missed > _PATIENCE[1] and not 0 < stamp - self._stamp <= _PATIENCE[0]
 
-    def hint(self, stamp: float) -> Hint:
-        """Return where the view is expected at `stamp`."""
+    def hints(self, stamp: float) -> list[Hint]:
+        """Return where its view is expected at `stamp`, and those of its rivals."""
         x, y, angle, growth = self._motion(stamp)
         centre = self.last.detection.center_x, self.last.detection.center_y
         step = np.vstack([cv2.getRotationMatrix2D(centre, math.degrees(angle), math.exp(growth)), [0, 0, 1]])
         step[:2, 2] += x, y
         surprise = 0.05 if self._velocity is None or self.missed else 0.02
         spread = 1 + surprise * _size(self.last) + 0.2 * math.hypot(x, y)
-        return Hint(self.last.match.view, step @ self.last.match.view_homography, spread)
+        return [
+            replace(hint, homography=step @ hint.homography, spread=spread)
+            for hint in self.last.match.hints()
+        ]
 
     def cost(self, sighting: Sighting, stamp: float) -> float:
         """Return about the negative log likelihood that `sighting` is this instance."""
@@ -61,20 +58,14 @@ class Track:
         return distance / spread + 2 * math.log(spread)
 
     def see(self, sighting: Sighting, stamp: float) -> Detection:
-        """Take in this frame's sighting, and return it smoothed and with this track's id."""
+        """Take in this frame's sighting, and return it with a smoothed pose and this track's id."""
         elapsed, detection = stamp - self._stamp, sighting.detection
         if elapsed > 0 and detection.example_id == self.last.detection.example_id:
             velocity = self._change(sighting) / elapsed
             velocity[2] *= abs(velocity[2] * elapsed) < 0.5  # more is a symmetry, and no motion
             self._velocity = velocity if self._velocity is None else 0.6 * velocity + 0.4 * self._velocity
-        # An average and not a sum: frames of one scene share their errors.
-        history = (self._log_odds - detection.log_odds) * math.exp(-elapsed / _MEMORY)
-        self._log_odds = detection.log_odds + min(max(history, -LEEWAY), LEEWAY)
         self.last, self._stamp, self.missed = sighting, stamp, 0
-        detection = self._pose.smoothed(sighting, elapsed)
-        return replace(
-            detection, id=self.id, log_odds=self._log_odds, probability=float(expit(self._log_odds))
-        )
+        return replace(self._pose.smoothed(sighting, elapsed), id=self.id)
 
     def _motion(self, stamp: float) -> Floats:
         if self._velocity is None:

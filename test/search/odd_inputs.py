@@ -11,6 +11,7 @@ from numba.core.dispatcher import Dispatcher
 
 import scenes
 from objrec_ros import Recognizer
+from objrec_ros.detection import detection_in_image
 from objrec_ros.errors import BadInput, NothingToLearn
 from objrec_ros.model.match import Hint
 
@@ -80,7 +81,7 @@ def main(seed):
     hints = [Hint(key, wild, 10 ** rng.uniform(-3, 4)) for wild in wild_homographies(rng) for key in keys]
     with np.errstate(all="ignore"):
         for frame in (image, image[:3], scenes.textureless(1)[0]):
-            check(s.detection for s in recognizer.observe(frame, sought=[], hints=hints, min_probability=0))
+            check(map(detection_in_image, recognizer.observe(frame, None, None).follow(hints, 0)))
     assert compiled() == at_start, f"compiled after the warm-up: {compiled() - at_start}"
 
 

@@ -1,21 +1,23 @@
-"""Keypoints, edge segments and the image graph, on drawn shapes."""
+"""Keypoints, edges, crops and the networks' layers."""
 
 import cv2
 import numpy as np
 import pytest
+from numpy.lib.stride_tricks import sliding_window_view
 from scipy.spatial.distance import cdist
 
 import scenes
-from objrec_ros.features import graph
+from objrec_ros.features.contours import link_contours
 from objrec_ros.features.descriptors import describe
+from objrec_ros.features.edges import find_edges
 from objrec_ros.features.frame import Frame
-from objrec_ros.features.groupings import graph_of
-from objrec_ros.geometry.homography import transform
+from objrec_ros.features.network import forward, forward_at, make_layer
+from objrec_ros.features.pyramid import build_pyramid, crops_of
+from objrec_ros.geometry.homography import affine, transform
 from objrec_ros.workers import CALLER
 
 SIZE = (400, 400)
 RECTANGLE = np.array([[140, 165], [260, 165], [260, 235], [140, 235]], float)
-BENT_BAR = np.array([[110, 170], [200, 170], [262, 232], [241, 253], [188, 200], [110, 200]], float)
 
 
 def moved(degrees, scale):
@@ -27,10 +29,6 @@ def drawn(polygon):
     large = np.full(np.multiply(SIZE, 4), 200, np.uint8)
     cv2.fillPoly(large, [np.int32(np.rint(4 * polygon + 1.5))], 60)
     return cv2.resize(large, SIZE, interpolation=cv2.INTER_AREA)
-
-
-def graph_in(image, level=0):
-    return graph_of(Frame(image, CALLER).edges, level, 50)
 
 
 def keypoints(image):
@@ -66,55 +64,49 @@ def test_keypoints_turn_and_scale_with_the_picture_and_keep_their_descriptors(de
     assert np.median(abs(change - 1)) < 0.12
 
 
-@pytest.mark.parametrize("level", [0, 1, 2])
-def test_a_rectangle_is_four_straight_segments_that_meet_at_its_corners(level):
-    corners = transform(moved(25, 1), RECTANGLE)
-    segments, nodes = graph_in(drawn(corners), level)
-    sides = segments[segments["length"] > 10]
-    assert len(sides) == 4
-    assert abs(sides["bend"]).max() < 0.12
-    junctions = nodes[(nodes["type"] == graph.JUNCTION) & (abs(nodes["vector"]) > 20)]
-    assert len(junctions) in (3, 4)  # a stub may round one corner off
-    assert abs(junctions["place"] - as_complex(corners)[:, None]).min(0).max() < 2.5
-    assert junctions["attributes"][:, 0] == pytest.approx(np.pi / 2, abs=0.25)
-    assert (abs(junctions["place"] + junctions["vector"] - 200 - 200j) < 50).all()  # they point inwards
-
-
-def test_a_symmetric_feature_has_a_node_for_each_way_round():
-    _, nodes = graph_in(drawn(RECTANGLE))
-    for kind in (graph.SEGMENT, graph.PARALLEL_PAIR):
-        own = nodes[nodes["type"] == kind]
-        gaps = abs(own["place"] - own["place"][:, None]) + abs(own["vector"] + own["vector"][:, None])
-        assert len(own) >= 4 and gaps.min(1).max() < 3
-
-
-def test_a_disc_is_a_few_arcs_of_its_radius():
-    turns = np.linspace(0, 2 * np.pi, 200)
-    segments, _ = graph_in(drawn(200 + 70 * np.c_[np.cos(turns), np.sin(turns)]))
-    assert len(segments) <= 5
-    assert 2 * abs(segments["bend"]).sum() == pytest.approx(2 * np.pi, rel=0.1)
-    chords = abs(segments["ends"][:, 1] - segments["ends"][:, 0])
-    assert chords / (2 * np.sin(abs(segments["bend"]))) == pytest.approx(70, rel=0.1)
-
-
-@pytest.mark.parametrize("kind", range(len(graph.TYPES)), ids=graph.TYPES)
-def test_nodes_move_with_the_shape_and_keep_their_attributes(kind):
-    segments, nodes = graph_in(drawn(BENT_BAR))
-    nodes = nodes[nodes["type"] == kind]
-    assert len(nodes)
-    assert ((nodes["parts"] >= 0) & (nodes["parts"] < len(segments))).all()
-    kept = []
-    for motion in (moved(40, 1.5), moved(155, 0.8), moved(-100, 1.2)):
-        _, others = graph_in(drawn(transform(motion, BENT_BAR)))
-        others, turn = others[others["type"] == kind], as_complex(motion[:2, 0])
-        for node in nodes:
-            place, vector = turn * node["place"] + as_complex(motion[:2, 2]), turn * node["vector"]
-            there = abs(others["place"] - place) + abs(others["vector"] - vector) < 0.3 * abs(vector) + 2
-            kept.append((abs(others["attributes"][there] - node["attributes"]).max(1) < 0.3).any())
-    assert np.mean(kept) >= 0.75
+def test_edges_lie_on_a_rectangles_sides_to_a_fraction_of_a_pixel():
+    points, _ = link_contours(find_edges(drawn(transform(moved(25, 1), RECTANGLE))), 6)
+    upright = abs(transform(np.linalg.inv(moved(25, 1)), points[:, :2]) - 200)
+    assert len(points) > 300
+    assert np.median(abs((upright - [60, 35]).max(1))) < 0.25
 
 
 def test_an_edge_between_colours_of_one_brightness_is_found():
     image = np.where(drawn(RECTANGLE)[..., None] < 130, np.uint8([60, 60, 200]), np.uint8([60, 131, 60]))
     assert np.ptp(cv2.cvtColor(image, cv2.COLOR_BGR2GRAY)) <= 1
-    assert len(graph_in(image)[0]) == 4
+    assert np.count_nonzero(find_edges(image)["strength"]) > 300
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_crop_is_the_picture_under_its_homography(seed):
+    rng, picture = np.random.default_rng(seed), cv2.GaussianBlur(scenes.clutter(seed), (0, 0), 4)
+    square = scenes.similarity(
+        np.zeros((1, 1)), rng.uniform(0, 480, 2), rng.uniform(0, 360), rng.uniform(10, 90)
+    )
+    square[2, :2] = rng.normal(0, 0.01, 2)
+    (crop,) = crops_of(build_pyramid(picture), square[None], 24)
+    to_picture = square @ affine(1 / 12, -23 / 24, -23 / 24)
+    truth = cv2.warpPerspective(
+        np.dstack([picture, np.full_like(picture[..., 0], 255)]),
+        to_picture,
+        (24, 24),
+        flags=cv2.WARP_INVERSE_MAP,
+    )
+    assert np.mean(crop[..., 3] == truth[..., 3]) > 0.95
+    assert np.mean(cv2.absdiff(crop, truth)[truth[..., 3] == 255]) < 2
+
+
+@pytest.mark.parametrize(("side", "stride", "dilation"), [(1, 1, 1), (3, 1, 1), (4, 2, 1), (3, 1, 2)])
+def test_a_layer_is_a_convolution_everywhere_and_at_chosen_places(side, stride, dilation):
+    rng = np.random.default_rng(side)
+    maps, weights, bias = (
+        np.float32(rng.normal(size=shape)) for shape in ((2, 11, 14, 5), (19, side, side, 5), 19)
+    )
+    layer = make_layer(weights.reshape(19, -1), bias, (side, stride, dilation, 0), rectified=True)
+    squares = sliding_window_view(maps, [dilation * (side - 1) + 1] * 2, (1, 2))[..., ::dilation, ::dilation]
+    truth = np.maximum(np.einsum("nyxcij,oijc->nyxo", squares, weights) + bias, 0)
+    assert forward([layer], maps)[..., :19] == pytest.approx(truth[:, ::stride, ::stride], abs=1e-4)
+    rows, columns = rng.integers(0, 6, (2, 7))
+    assert forward_at([layer], maps[1], rows, columns)[:, :19] == pytest.approx(
+        truth[1, rows, columns], abs=1e-4
+    )

@@ -9,7 +9,7 @@ from objrec_ros.features.vocabulary import vocabulary
 from objrec_ros.model.keys import KEY
 from objrec_ros.search.propose.index import Index
 
-WORDS = vocabulary("keypoints")
+WORDS = vocabulary()
 CENTRES = (WORDS.branches[:, None].astype(int) + WORDS.leaves).reshape(-1, LENGTH)
 EMPTY = Index.empty(WORDS, reach=24)
 FAR = 1000

@@ -6,8 +6,6 @@ import pytest
 
 import scenes
 from objrec_ros import Recognizer, Tracker
-from objrec_ros.model import densities
-from objrec_ros.model.view import EDGE_LAYER
 
 POSTER = scenes.textured(1)
 
@@ -72,28 +70,7 @@ def jug(seed):
     return silhouette(corners + np.random.default_rng(seed).uniform(-7, 7, corners.shape))
 
 
-def test_the_epanechnikov_estimate_is_a_density_whose_lonely_kernels_are_wider():
-    at, samples = np.linspace(-5, 15, 2001), np.array([[0.0, 0.1, 0.2, 0.3, 10, 5]])
-    (density,) = densities.epanechnikov(at, samples, samples != 5, 1.0)
-    assert density.sum() * 0.01 == pytest.approx(1, abs=1e-3)
-    assert at[density.argmax()] == pytest.approx(0.15, abs=0.02)
-    assert density[1000] == 0  # where the unknown sample is
-    assert np.ptp(at[(density > 0) & (at > 5)]) > 2 > np.ptp(at[(density > 0) & (at < 5)]) - 0.3
-
-
-def test_one_sample_gives_the_epanechnikov_kernel():
-    at = np.array([-2.5, -1, 0, 1, 2])
-    density = densities.epanechnikov(at, np.zeros((1, 1)), np.ones((1, 1), bool), 2.0)
-    assert density[0] == pytest.approx(np.maximum(0.75 * (1 - (at / 2) ** 2) / 2, 0))
-
-
-def test_a_contrast_that_examples_agree_on_makes_others_more_surprising():
-    once, often = densities.contrast_surprise(np.uint8([[40, 0, 0, 0, 0, 0], [40, 42, 38, 41, 40, 39]]))
-    assert once.argmin() == often.argmin()
-    assert often.sum() > once.sum()
-
-
-@pytest.mark.parametrize("example", [(POSTER, None), scenes.textureless(1)], ids=["textured", "plain"])
+@pytest.mark.parametrize("example", [(POSTER, None), scenes.textureless(1)], ids=["textured", "textureless"])
 def test_the_same_picture_again_adds_no_view_and_no_confidence(example):
     once, thrice, scene = taught([example]), taught([example] * 3), scenes.showing(*example)
     assert thrice.objects["thing"].views == 1
@@ -119,8 +96,7 @@ def test_all_sides_become_fewer_views_that_give_one_detection_in_any_order():
 
 def test_steady_features_gain_presence_and_missing_ones_are_pruned():
     examples = [(restyled(10 + n, slice(180, None)), None) for n in range(5)]
-    before, after = only_view(taught(examples[:1])).features, only_view(taught(examples)).features
-    before, after = (features[features["layer"] < EDGE_LAYER] for features in (before, after))
+    before, after = only_view(taught(examples[:1])).patches, only_view(taught(examples)).patches
     first = after[after["member"] == 0]
     assert np.median(first["presence"][first["x"] < 0.3]) > before["presence"].max() + 0.1
     assert np.sum(first["x"] > 0.7) < 0.3 * np.sum(before["x"] > 0.7)
@@ -133,8 +109,8 @@ def test_wandering_features_are_sought_further():
         image[60:120, 80:140] = POSTER[60:120, 80 + pixels : 140 + pixels]
         return image, None
 
-    patches = only_view(taught(map(shifted, [0, 3, -3, 4, -4, 2]))).layer(3)
-    patches = patches[patches["seen"] > 2]
+    patches = only_view(taught(map(shifted, [0, 3, -3, 4, -4, 2]))).patches
+    patches = patches[(patches["layer"] == 3) & (patches["seen"] > 2)]
     wandering = np.hypot(patches["x"] + 0.08, patches["y"]) < 0.2
     assert np.median(patches["variance"][wandering]) > 2 * np.median(patches["variance"][~wandering])
 
@@ -165,7 +141,7 @@ def test_look_alikes_share_the_probability_where_their_difference_is_hidden(flav
     assert min(shares.get("mint", 0), shares.get("lemon", 0)) > 0.1
 
 
-@pytest.mark.parametrize("example", [(POSTER, None), scenes.textureless(1)], ids=["textured", "plain"])
+@pytest.mark.parametrize("example", [(POSTER, None), scenes.textureless(1)], ids=["textured", "textureless"])
 def test_objects_that_differ_in_colour_alone_are_told_apart(example):
     image, mask = example
     twins = {"one": image, "other": np.roll(image, 1, axis=2)}
@@ -192,7 +168,7 @@ def test_look_alikes_that_differ_in_the_hue_of_thin_print_are_told_apart():
         assert best.name == name and best.probability > 0.95
 
 
-def test_a_plain_look_alike_does_not_pass_for_the_only_object_that_is_wanted():
+def test_a_textureless_look_alike_does_not_pass_for_the_only_object_that_is_wanted():
     image, mask = scenes.textureless(1)
     drilled = cv2.circle(mask.copy(), (140, 125), 13, 0, -1)
     other = np.where(drilled[..., None], image, 205).astype(np.uint8)

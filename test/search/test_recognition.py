@@ -1,4 +1,4 @@
-"""Patches, edges and colours, as `Recognizer` uses them."""
+"""Textured and textureless objects, as `Recognizer` finds them."""
 
 import cv2
 import numpy as np
@@ -7,11 +7,6 @@ import pytest
 import scenes
 from objrec_ros import Recognizer
 from objrec_ros.features import frame as frame_module
-from objrec_ros.features.frame import Frame
-from objrec_ros.model.milieu import Milieu
-from objrec_ros.search.hypotheses import SOURCES, Hypotheses
-from objrec_ros.search.interpretation import Interpretation
-from objrec_ros.search.report import to_match
 
 PART, MASK = scenes.textureless(1)
 POSTER = scenes.textured(1)
@@ -61,9 +56,9 @@ def results(recognizer, scene, least=0.0):
 
 @pytest.mark.parametrize("name", ["part", "poster"])
 @pytest.mark.parametrize(
-    ("degrees", "scale"), [(0, 1), (47, 0.6), (118, 1.5), (180, 0.8), (263, 1.2), (322, 0.7)]
+    ("degrees", "scale"), [(0, 1), (47, 0.6), (118, 1.5), (180, 0.8), (263, 1.2), (322, 0.7), (75, 0.33)]
 )
-def test_an_object_is_found_at_any_turn_and_size(recognizer, name, degrees, scale):
+def test_an_object_is_found_at_any_rotation_and_size(recognizer, name, degrees, scale):
     found = found_alone(recognizer, name, *placed(name, degrees, scale), pixels=6 if name == "part" else 1)
     assert found.visible_fraction > 0.8
 
@@ -101,34 +96,25 @@ def test_either_camera_may_be_grey(recognizer, name):
     found_alone(taught({name: (cv2.cvtColor(image, cv2.COLOR_BGR2GRAY), mask)}), name, scene, truth)
 
 
-def test_a_colour_that_is_all_over_the_image_proves_less(recognizer):
-    rare, truth = placed("part", on=scenes.backdrop())
-    common = rare.copy()
-    common[:, :120] = common[:, 480:] = np.median(PART[MASK > 0], axis=0)
-    odds = [found_alone(recognizer, "part", scene, truth).log_odds for scene in (rare, common)]
-    assert odds[0] > odds[1] + 0.3
+def test_the_mask_is_the_visible_part_and_a_region_keeps_the_callers_pixels(recognizer):
+    scene, truth = placed("part", on=scenes.backdrop())
+    cv2.rectangle(scene, (330, 0), (420, 480), (40, 170, 200), -1)
+    visible = scenes.footprint(PART, truth, MASK) > 0.5
+    visible[:, 330:421] = False
+    for region in (None, (150, 100, 330, 300)):
+        (found,) = recognizer.recognize(scenes.photograph(scene), region=region)
+        assert np.sum(found.mask & visible) > 0.87 * np.sum(found.mask | visible)
+    assert recognizer.recognize(scenes.photograph(scene), region=(450, 0, 500, 500)) == []
 
 
-def test_plain_and_textured_objects_share_a_scene(recognizer):
+def test_textureless_and_textured_objects_share_a_scene(recognizer):
     assert sorted(each.name for each in recognizer.recognize(mixed_scene())) == ["part", "poster"]
 
 
-def test_textured_objects_need_no_edges(monkeypatch):
+def test_textured_objects_need_no_windows(monkeypatch):
     textured = taught({"poster": (POSTER, None)})
-    monkeypatch.setattr(frame_module, "lifted_pyramid", lambda *_: pytest.fail("edges were computed"))
+    monkeypatch.setattr(frame_module, "find_windows", lambda *_: pytest.fail("windows were sought"))
     assert [each.name for each in textured.recognize(mixed_scene())] == ["poster"]
-
-
-@pytest.mark.parametrize("source", SOURCES)
-def test_each_source_of_seeds_is_enough_by_itself(recognizer, source):
-    name = "poster" if source == "keypoints" else "part"
-    for degrees in (15, 140, 290):
-        scene, truth = placed(name, degrees)
-        hypotheses = Hypotheses(Frame(scenes.photograph(scene), recognizer.workers), recognizer.database)
-        hypotheses.seek([name], [source])
-        best = to_match(Interpretation(hypotheses, Milieu()).places(0)[0], hypotheses)
-        assert best.name == name
-        assert scenes.corner_error(OBJECTS[name][0], best.homography, truth) < 6
 
 
 @pytest.mark.parametrize(

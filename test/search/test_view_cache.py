@@ -29,21 +29,18 @@ def test_rows_hold_their_views_as_the_view_cache_grows(recognizer, seed):
     *rows, gone = view_cache.rows([*keys, 999], database.load_probes)
     assert gone == -1 and sorted(rows) == list(range(len(keys)))
     for key, row in zip(keys, rows):
-        view, header = database.view(key), view_cache.cached.views[row]
-        assert np.array_equal(header["starts"] - header["starts"][0], view.starts)
-        assert np.array_equal(
-            view_cache.cached.features[header["starts"][0] : header["starts"][-1]], view.features
-        )
-        assert np.array_equal(
-            view_cache.cached.patches[header["patches"] :][: len(view.patches)], view.patches
-        )
-        assert np.array_equal(view_cache.outlines[row], view.members[0].view_outline)
+        view, header = database.view(key), view_cache.views.headers[row]
+        assert np.array_equal(header["layers"] - header["layers"][0], view.probes.headers["layers"][0])
+        for field, cached, own in zip(
+            ("layers", "edge_points", "portraits"), view_cache.views[1:], view.probes[1:]
+        ):
+            assert cached[header[field][0] : header[field][-1]].tobytes() == own.tobytes()
 
 
 def test_a_full_view_cache_is_replaced_and_results_stay(recognizer, monkeypatch):
     scene = scenes.showing(*scenes.textureless(3))
     (before,), old = recognizer.recognize(scene), recognizer.database.view_cache()
-    monkeypatch.setattr(view_cache_module, "_MAX_FEATURES", 10)
+    monkeypatch.setattr(view_cache_module, "_MAX_BYTES", 10)
     (after,) = recognizer.recognize(scene)
     assert recognizer.database.view_cache() is not old
     assert (after.name, after.log_odds) == ("3", before.log_odds)

@@ -6,126 +6,160 @@ import math
 
 import numpy as np
 
-from objrec_ros.arrays import Array, f4, f8, i8, u8
-from objrec_ros.features.colour import clamped, colour_at
-from objrec_ros.features.descriptors import direction_in_turns
-from objrec_ros.features.edges import CELL, DIRECTIONS, Edges
+from objrec_ros.arrays import Array, f4, f8
+from objrec_ros.features.edges import LIFT, SHADOW
+from objrec_ros.features.pyramid import Pyramid, interpolate
 from objrec_ros.kernel import kernel
-from objrec_ros.model.densities import CONTRAST_LOW, CONTRAST_STEP, PRESENCE, SURPRISE_UNIT
-from objrec_ros.model.view import EDGE_LAYER
-from objrec_ros.search.align.colour_samples import looks_like
-from objrec_ros.search.align.filter import Filter, measure_point, predict, size_of
-from objrec_ros.search.records import FOUND, MISSED, OUTSIDE, Record
+from objrec_ros.search.align.filter import Filter, measure_point, predict
+from objrec_ros.search.records import EDGES, FOUND, MISSED, OUTLINE, OUTSIDE, Record
 
-_MAX_KINK, _KINK = 14, 6.5  # 256ths of a turn between the predicted edge and the found one: most, and usual
-_STEP = 0.7  # pixels along the normal: less misses no diagonal edge
-_LAST_REACH = 2.2  # pixels
-_FLIPPED = 0.3  # what an inner edge of the wrong contrast counts for; an outline's follows the backdrop
-_SIDE = 0.06  # units from the outline to where its two sides are sampled
+MAX_REACH = 7  # steps each way along a normal; a step is a pixel at the resolution of the taught edges
+_LAST_REACH = 3
+_KINK = 0.22  # radians: the usual angle between a predicted edge and the found one
+_FLIPPED = 0.3  # what an edge counts for whose brighter side is the wrong one
+_FADED, _CLEAR = 0.3, 6.0  # an edge counts half at this share of its taught contrast, or at these grey levels
+_ERROR = 0.7  # steps: one standard deviation of a found edge's position
+_FOUND_FROM = 0.25  # fit
+_EVEN_FIT, _PER_FIT = 0.35, 4.0  # the log likelihood ratio is 0 at this fit, and rises at this rate
+
+# Room for the colours along one normal: their mean and their difference on two lines beside it.
+PROFILE = np.dtype(
+    [
+        ("mean", "f4", (2 * MAX_REACH + 5, 3)),
+        ("sideways", "f4", (2 * MAX_REACH + 5, 3)),
+        ("strength", "f4", 2 * MAX_REACH + 5),  # squared grey levels across two steps
+        ("level", "i8"),  # of the pyramid
+        ("step", "f8"),  # in the picture's pixels
+    ]
+)
+
+
+@kernel
+def read_profile(
+    f: Filter, point: Record, pyramid: Pyramid, reach: int, profile: Record
+) -> tuple[float, float, float, float, bool]:
+    """Sample along a point's normal. Return its predicted place and normal, and whether it is in view."""
+    x, y, (a, b, c, d) = predict(f, f8(point.x), f8(point.y))
+    nx, ny = d * point.normal[0] - c * point.normal[1], a * point.normal[1] - b * point.normal[0]
+    length = math.sqrt(nx * nx + ny * ny)
+    return (
+        x,
+        y,
+        nx / length,
+        ny / length,
+        _sample(pyramid, (x, y), (nx / length, ny / length), reach, profile),
+    )
+
+
+@kernel
+def _sample(
+    pyramid: Pyramid, place: tuple[float, float], normal: tuple[float, float], reach: int, profile: Record
+) -> bool:
+    """Fill in `reach` steps each way, and two more for derivatives. False outside the image, and for NaN."""
+    level = pyramid.levels[profile.level]
+    x, y, rim = (place[0] + 0.5) / level.step - 0.5, (place[1] + 0.5) / level.step - 0.5, reach + 3
+    dx, dy = normal[0] * profile.step / level.step, normal[1] * profile.step / level.step
+    wide, tall = rim * abs(dx) + abs(dy), rim * abs(dy) + abs(dx)
+    if not (wide < x < level.width - 1 - wide and tall < y < level.height - 1 - tall):
+        return False
+    pixels, mean = pyramid.pixels[level.start :], profile.mean
+    for k in range(2 * reach + 5):
+        u, v = x + (k - reach - 2) * dx, y + (k - reach - 2) * dy
+        left, right = (
+            interpolate(pixels, level.width, u + dy, v - dx),
+            interpolate(pixels, level.width, u - dy, v + dx),
+        )
+        for i in range(3):
+            mean[k, i], profile.sideways[k, i] = f4(0.5) * (left[i] + right[i]), left[i] - right[i]
+    for k in range(1, 2 * reach + 4):
+        squared = f4(0)
+        for i in range(3):
+            squared = max(squared, (mean[k + 1, i] - mean[k - 1, i]) ** 2 / (mean[k, i] + f4(SHADOW)))
+        profile.strength[k] = f4(LIFT**2 / 4) * squared
+    return True
+
+
+@kernel
+def _clarity(point: Record, profile: Record, k: int) -> float:
+    """From 0 to 1: how like the taught edge the one at sample `k` is, in contrast, direction and sign."""
+    across = along = rise = f4(0)
+    for i in range(3):
+        change = profile.mean[k + 1, i] - profile.mean[k - 1, i]
+        across, along, rise = across + change * change, along + change * profile.sideways[k, i], rise + change
+    strength, faint = profile.strength[k], min(_FADED * point.contrast, _CLEAR)
+    clarity = strength / (strength + faint**2) / (1 + (along / (across + f4(1e-3)) / _KINK) ** 2 / 2) ** 2
+    return clarity * _FLIPPED if point.signed and rise < 0 else clarity
+
+
+@kernel
+def edge_at(point: Record, profile: Record, k: int, reach: int) -> tuple[float, float]:
+    """The offset in steps and the clarity of the edge at sample `k`; zeros if the gradient has no peak."""
+    strength = profile.strength
+    if strength[k] <= strength[k - 1] or strength[k] < strength[k + 1]:
+        return 0.0, 0.0
+    before, here, after = np.sqrt(strength[k - 1]), np.sqrt(strength[k]), np.sqrt(strength[k + 1])
+    return k - reach - 2 + (before - after) / (2 * (before + after - 2 * here) - 1e-6), _clarity(
+        point, profile, k
+    )
 
 
 @kernel
 def _seek_edge(
-    f: Filter, feature: Record, edges: Edges, level: Record, reach: float, probe: Record
-) -> tuple[float, int, int, float]:
-    """Find the nearest such edge within `reach` pixels of the level, and leave the normal in `whitening`.
-
-    Return its offset in those pixels, its kink in 256ths of a turn (128 more if the contrast is
-    flipped), its strength, and the density of such edges round here.
-    """
-    x, y, (a, b, c, d) = predict(f, f8(feature.x), f8(feature.y))
-    probe.x, probe.y, probe.state = x, y, OUTSIDE
-    u, v, normal = (x + 0.5) / level.step, (y + 0.5) / level.step, feature.attributes
-    nx, ny = d * normal[0] - c * normal[1], a * normal[1] - b * normal[0]
-    length, rim = math.sqrt(nx * nx + ny * ny), reach + 1
-    if not (rim < u < level.width - rim and rim < v < level.height - rim and 0 < length < np.inf):
-        return 0.0, 0, 0, 0.0
-    nx, ny = nx / length, ny / length
-    direction = int(256 * direction_in_turns(f4(nx), f4(ny)) + 0.5)
-    cell = level.cells + int(v) // CELL * (level.width // CELL + 1) + int(u) // CELL
-    edgels, density = (
-        edges.edgels[level.start :],
-        f8(edges.density[cell, (direction + 8) // 16 % DIRECTIONS]),
+    f: Filter, point: Record, pyramid: Pyramid, reach: int, profile: Record, probe: Record
+) -> tuple[float, float]:
+    """Find the best edge within `reach`, near ones first. Return its offset in steps, and its clarity."""
+    x, y, nx, ny, inside = read_profile(f, point, pyramid, reach, profile)
+    probe.x, probe.y, probe.state, probe.ratio = x, y, OUTSIDE, 0.0
+    if not inside:
+        return 0.0, 0.0
+    best, offset, clarity = 0.0, 0.0, 0.0
+    for k in range(2, 2 * reach + 3):
+        along, own = edge_at(point, profile, k, reach)
+        if own * _nearness(along, reach) > best:
+            best, offset, clarity = own * _nearness(along, reach), along, own
+    weight = 1 / (_ERROR * profile.step)
+    probe.x, probe.y, probe.state = x + nx * offset * profile.step, y + ny * offset * profile.step, MISSED
+    probe.whitening[0], probe.whitening[1], probe.whitening[2], probe.whitening[3] = (
+        nx * weight,
+        ny * weight,
+        0,
+        0,
     )
-    probe.state, probe.whitening[0], probe.whitening[1] = MISSED, nx, ny
-    for k in range(2 * int(reach / _STEP) + 1):
-        along = (k + 1) // 2 * (_STEP if k & 1 else -_STEP)
-        column, row = int(u + nx * along), int(v + ny * along)
-        edgel = edgels[u8(row * level.width + column)]
-        kink = (edgel.direction - direction + _MAX_KINK) & 255
-        if edgel.strength and kink & 127 <= 2 * _MAX_KINK:
-            offset = (
-                (column + 0.5 - u) * nx + (row + 0.5 - v) * ny + edgel.offset / (128 if kink < 128 else -128)
-            )
-            probe.x, probe.y, probe.state = x + nx * offset * level.step, y + ny * offset * level.step, FOUND
-            return offset, kink - _MAX_KINK, i8(edgel.strength), density
-    return 0.0, 0, 0, density
+    return offset, clarity
+
+
+@kernel
+def _nearness(offset: float, reach: int) -> float:
+    """A weight that falls to a fifth at the end of the reach."""
+    return 1 / (1 + (2 * offset / reach) ** 2)
 
 
 @kernel
 def measure_edges(
-    f: Filter, features: Array, edges: Edges, level: Record, reach: float, stride: int, probe: Record
-) -> float:
-    """One row for every `stride`th point that finds an edge; far and faint ones count for less.
-
-    Return the share of the points that found a near, clear one.
-    """
-    found = 0.0
-    for i in range(0, len(features), stride):
-        feature = features[i]
-        offset, _, strength, _ = _seek_edge(f, feature, edges, level, reach, probe)
-        if probe.state == FOUND:
-            trust = min(strength / min(feature.attributes[3], 30.0), 1.0) / (1 + (2.5 * offset / reach) ** 2)
-            weight, found = math.sqrt(stride * trust) / (1.5 * level.step), found + trust
+    f: Filter, points: Array, pyramid: Pyramid, reach: int, profile: Record, probe: Record
+) -> None:
+    """Add a row to the filter for points that find an edge. A wide search needs only some of the points."""
+    stride = max(reach // 2, 1)
+    for i in range(0, len(points), stride):
+        point = points[i]
+        offset, clarity = _seek_edge(f, point, pyramid, reach, profile, probe)
+        if clarity > 0:
+            # Neighbouring points share their errors, so each counts for a quarter.
+            trust = stride * clarity * _nearness(offset, reach) * point.presence / 4
+            weight = math.sqrt(trust)
             wx, wy = probe.whitening[0] * weight, probe.whitening[1] * weight
-            measure_point(f, f8(feature.x), f8(feature.y), f8(probe.x), f8(probe.y), wx, wy)
-    return found * stride / max(len(features), 1)
+            measure_point(f, f8(point.x), f8(point.y), f8(probe.x), f8(probe.y), wx, wy)
 
 
 @kernel
-def probe_edges(
-    f: Filter,
-    features: Array,
-    colours: Array,
-    edges: Edges,
-    level: Record,
-    picture: Array,
-    colouring: Record,
-    probes: Array,
+def probe_edge(
+    f: Filter, point: Record, size: float, pyramid: Pyramid, profile: Record, probe: Record
 ) -> None:
-    """`ratio` is the length of edge that was found, less where chance would have given it.
-
-    An outline must have the object's colour on its inside and not on its outside. A missing edge
-    counts against the object where its colour shows that nothing hides it.
-    """
-    size = size_of(f)
-    for i in range(len(features)):
-        feature, probe, contrast = features[i], probes[i], features[i].attributes[3]
-        offset, kink, strength, density = _seek_edge(f, feature, edges, level, _LAST_REACH, probe)
-        probe.ratio, probe.misfit, probe.line, probe.contrast = 0.0, 0.0, feature.line, strength
-        if probe.state == OUTSIDE:
-            continue
-        flipped, variance = kink > 64, 0.7 + feature.variance * (size / level.step) ** 2
-        fit = math.exp(-0.5 * (offset**2 / variance + ((kink - 128 * flipped) / _KINK) ** 2))
-        fit *= strength**2 / (strength**2 + min(0.3 * contrast, 12.0) ** 2)
-        nx, ny, steady = probe.whitening[0], probe.whitening[1], feature.presence / PRESENCE[EDGE_LAYER]
-        if feature.silhouette:
-            dx, dy, colour = _SIDE * size * nx, _SIDE * size * ny, colours[feature.beside]
-            inside = looks_like(colouring, colour_at(picture, probe.x - dx, probe.y - dy, 0.5), colour)
-            outside = looks_like(colouring, colour_at(picture, probe.x + dx, probe.y + dy, 0.5), colour)
-            worth, probe.misfit = 0.15 + 0.85 * inside * (1 - outside), steady * (1 - fit) * inside
-        else:
-            step = clamped(
-                (math.log(strength + 5) - CONTRAST_LOW) / CONTRAST_STEP + 0.5, len(feature.surprise)
-            )
-            worth = _FLIPPED if flipped else 1.0
-            probe.misfit = steady * (0.3 * (1 - fit) + fit * feature.surprise[step] / SURPRISE_UNIT)
-        probe.ratio = steady * feature.attributes[2] * fit * worth * (1 - min(3 * density, 0.7))
-        weight = 1 / (0.7 * level.step)
-        probe.whitening[0], probe.whitening[1], probe.whitening[2], probe.whitening[3] = (
-            nx * weight,
-            ny * weight,
-            0.0,
-            0.0,
-        )
-        probe.state = FOUND if fit > 0.25 else MISSED
+    """Weigh one edge point of a view that is seen at `size` pixels per unit."""
+    offset, clarity = _seek_edge(f, point, pyramid, _LAST_REACH, profile, probe)
+    probe.kind = OUTLINE if point.silhouette else EDGES
+    if probe.state != OUTSIDE:
+        variance = _ERROR**2 + point.variance * (size / profile.step) ** 2
+        fit = clarity * math.exp(-0.5 * offset**2 / variance)
+        probe.ratio = math.log(point.presence * math.exp(_PER_FIT * (fit - _EVEN_FIT)) + 1 - point.presence)
+        probe.state = FOUND if fit > _FOUND_FROM else MISSED

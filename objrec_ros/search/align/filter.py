@@ -26,6 +26,7 @@ FILTER = np.dtype(
         ("rows", "f8", (9, _MAX_ROWS)),  # transposed: measurements not yet absorbed
         ("pending", "i8"),
         ("work", "f8", 8),
+        ("last", "f8", (3, 3)),  # the homography at the last `restart`
     ]
 )
 Filter = Any  # a record of FILTER
@@ -179,3 +180,10 @@ def write_homography(f: Filter, homography: Array) -> None:
     for i in range(2):
         for j in range(3):
             homography[i, j] = f.terms[3 * i + j] + f.origin[i] * homography[2, j]
+
+
+@kernel
+def restart(f: Filter, prior: Prior) -> None:
+    """Forget all measurements, and believe in the present estimate as far as `prior` says."""
+    write_homography(f, f.last[:])
+    start(f, f.last[:], prior)

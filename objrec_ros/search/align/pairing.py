@@ -1,4 +1,4 @@
-"""Probabilistic alignment of detected features: adopt the best pairing, update, rate again."""
+"""Probabilistic alignment of keypoints: adopt the best pairing, update, rate again."""
 
 from __future__ import annotations
 
@@ -19,15 +19,14 @@ from objrec_ros.search.align.filter import (
     start,
     uncertainty,
 )
-from objrec_ros.search.propose.pairs import OWN_PLACE, same_taught_place
-from objrec_ros.search.records import FOUND, MAX_PAIRINGS, Record
+from objrec_ros.search.propose.pairs import same_taught_place
+from objrec_ros.search.records import FOUND, KEYPOINTS, MAX_PAIRINGS, Record
 
 _QUEUE_LENGTH = 24
 QUEUE = np.dtype([("pair", "i8", _QUEUE_LENGTH), ("rating", "f8", _QUEUE_LENGTH), ("length", "i8")])
 
 _STRETCH = 0.14  # beyond what the seed implies
-# By kind of feature, as a share of its size: the error of its place, and of its vector.
-_PLACE_ERROR, _VECTOR_ERROR = (0.3, 0.12), (0.14, 0.14)
+_PLACE_ERROR, _VECTOR_ERROR = 0.3, 0.14  # of a keypoint's place and of its vector, as shares of its size
 _AMBIGUOUS = 1.5  # a conflicting pairing rated within this much makes one wait
 _CLUTTER_AREA = 4.0  # square units over which a chance pairing is spread
 
@@ -48,7 +47,7 @@ def _branch(
     f: Filter, seed: Record, pairs: Array, queue: Record, refused: int, probes: Array
 ) -> tuple[int, float, int, float]:
     """Return the count and quality, the first forced choice, and the most that refusing it could give."""
-    start(f, seed.homography[:], Prior(2.0, 0.5, _STRETCH, seed.spread, 1.0))
+    start(f, seed.homography[:], Prior(2.0, 0.5, _STRETCH, seed.perspective, 1.0))
     quality = f8(pairs[seed.pair].rating)
     _adopt(f, pairs, seed.pair, quality, probes[0])
     _fill_queue(f, seed, pairs, queue, refused)
@@ -69,7 +68,7 @@ def _branch(
 
 @kernel
 def _place_variance(pair: Record) -> float:
-    return 0.4 + _PLACE_ERROR[pair.kind] ** 2 * (pair.seen[2] ** 2 + pair.seen[3] ** 2)
+    return 0.4 + _PLACE_ERROR**2 * (pair.seen[2] ** 2 + pair.seen[3] ** 2)
 
 
 @kernel
@@ -80,18 +79,11 @@ def _adopt(f: Filter, pairs: Array, index: int, rating: float, probe: Record) ->
     weight = 1 / math.sqrt(_place_variance(pair))
     measure_point(f, f8(pair.taught[0]), f8(pair.taught[1]), x, y, weight, 0.0)
     measure_point(f, f8(pair.taught[0]), f8(pair.taught[1]), x, y, 0.0, weight)
-    weight = 1 / (_VECTOR_ERROR[pair.kind] * math.sqrt(u * u + v * v))
+    weight = 1 / (_VECTOR_ERROR * math.sqrt(u * u + v * v))
     measure_vector(f, f8(pair.taught[2]), f8(pair.taught[4]), u, v, weight)
     absorb(f)
-    probe.misfit = 0.0
-    probe.kind, probe.state, probe.feature, probe.x, probe.y, probe.ratio = (
-        pair.kind,
-        FOUND,
-        index,
-        x,
-        y,
-        rating,
-    )
+    probe.kind, probe.state, probe.feature = KEYPOINTS, FOUND, index
+    probe.x, probe.y, probe.ratio = x, y, rating
 
 
 @kernel
@@ -127,12 +119,9 @@ def _fill_queue(f: Filter, seed: Record, pairs: Array, queue: Record, refused: i
 
 @kernel
 def _same_seen(a: Record, b: Record) -> bool:
-    """A blob with two turns is one feature, and so are a group and its part."""
+    """A blob that is described at two rotations is still one feature."""
     gap = (a.seen[0] - b.seen[0]) ** 2 + (a.seen[1] - b.seen[1]) ** 2
-    size, shared = a.seen[2] ** 2 + a.seen[3] ** 2, a.parts & b.parts
-    return gap < OWN_PLACE[a.kind] ** 2 * size or (
-        shared != 0 and (shared == a.parts or shared == b.parts) and gap < 4 * size
-    )
+    return gap < a.seen[2] ** 2 + a.seen[3] ** 2
 
 
 @kernel

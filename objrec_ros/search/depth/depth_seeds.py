@@ -10,6 +10,7 @@ import numpy as np
 
 from objrec_ros.arrays import Floats
 from objrec_ros.geometry.camera import Camera
+from objrec_ros.geometry.polygons import intersection_over_union
 from objrec_ros.geometry.transforms import apply, inverse, rigid
 from objrec_ros.model.example import Example
 from objrec_ros.model.match import Hint, Match
@@ -22,6 +23,9 @@ from objrec_ros.workers import Workers
 _SPREAD = 1.5  # pixels: the parallax between a rendering and a direction a few degrees from it
 # Spacings by which the rim of a fit errs: with full support, and more for each unit of support that it lacks.
 _FIT_ERROR, _UNSUPPORTED_ERROR = 0.04, 0.4
+# In rendered piles, false placements seldom have more support than this, and true ones seldom less.
+_EVEN_SUPPORT = 0.55
+_ODDS_PER_SUPPORT = 30.0  # log odds for each unit of support beyond that
 _SAME_PLACE = 0.6  # intersection over union, of a seed's outline and that of its match
 
 
@@ -73,12 +77,9 @@ def depth_seeds(
 
 def seed_of(match: Match, seeds: Sequence[DepthSeed]) -> DepthSeed | None:
     """Return the seed of the same object at the match's place, whichever view won there."""
-    hull = cv2.convexHull(match.outline.astype(np.float32))
 
     def overlap(seed: DepthSeed) -> float:
-        outline = seed.outline.astype(np.float32)
-        shared = cv2.intersectConvexConvex(hull, outline)[0]
-        return float(shared / max(cv2.contourArea(hull) + cv2.contourArea(outline) - shared, 1))
+        return intersection_over_union(match.outline, seed.outline)
 
     best = max((seed for seed in seeds if seed.name == match.name), key=overlap, default=None)
     return best if best is not None and overlap(best) > _SAME_PLACE else None
@@ -97,5 +98,7 @@ def _seed(placement: Placement, owner: SolidObject, camera: Camera) -> DepthSeed
     outline = cv2.convexHull(pixels.astype(np.float32))[:, 0]
     error = solid.spacing * (_FIT_ERROR + _UNSUPPORTED_ERROR * (1 - placement.support))
     fit = DepthFit(pose, solid.centre, np.diag(np.repeat([error, error / solid.radius], 3) ** 2))
-    hint = Hint(owner.views[keyframe], homography, _SPREAD)
+    hint = Hint(
+        owner.views[keyframe], homography, _SPREAD, _ODDS_PER_SUPPORT * (placement.support - _EVEN_SUPPORT)
+    )
     return DepthSeed(owner.name, hint, fit, placement.support, outline)

@@ -1,4 +1,4 @@
-"""Pair the image's detected features with the views', and let the pairs vote in a geometric hash table."""
+"""Pair the image's keypoints with the views', and let the pairs vote in a geometric hash table."""
 
 from __future__ import annotations
 
@@ -12,9 +12,8 @@ from objrec_ros.features.descriptors import Features
 from objrec_ros.kernel import kernel
 from objrec_ros.model.keys import FIXED_POINT
 from objrec_ros.search.propose.index import NEIGHBOURS, Index
-from objrec_ros.search.records import KINDS, PAIR, Record
+from objrec_ros.search.records import PAIR, Record
 
-OWN_PLACE = (1.0, 0.3)  # by kind, in its sizes: features nearer than this are in the same place
 _LOWEST_RATING = 0.0
 _TRUST = 0.22  # of a rating's odds, in a vote: or many poor pairs would outvote a few good ones
 _SMALLEST, _LARGEST = 11.0, 2000.0  # pixels per unit
@@ -24,14 +23,14 @@ _PLACES_PER_PIXEL = np.exp(-np.arange(_SCALE_BINS) * _SCALE_BIN) / _PLACE_BIN
 _TABLE_BITS = 18
 
 
-def find_pairs(features: Features, kind: int, index: Index, alive: Array) -> Array:
+def find_pairs(features: Features, index: Index, alive: Array) -> Array:
     """PAIR records of each feature with its nearest neighbours. No ratio test: all that look alike stay."""
-    fit = fitted.numbers("densities")[KINDS[kind]]
+    fit = fitted.numbers("densities")["keypoints"]
     rows, distances = index.nearest(features.descriptors, alive, fit["farthest"])
     # The last neighbour tells how crowded the background is there.
     ratings = fit["distance"] * distances + (fit["background"] * distances[:, -1:] + fit["constant"])
     pairs = np.empty(rows.size, PAIR)
-    return pairs[: _make_pairs(features, rows, ratings, index.entries, kind, pairs)]
+    return pairs[: _make_pairs(features, rows, ratings, index.entries, pairs)]
 
 
 def believe(pairs: Array, image_area: int) -> Array:
@@ -45,9 +44,7 @@ def believe(pairs: Array, image_area: int) -> Array:
 
 
 @kernel
-def _make_pairs(
-    features: Features, rows: Array, ratings: Array, entries: Array, kind: int, pairs: Array
-) -> int:
+def _make_pairs(features: Features, rows: Array, ratings: Array, entries: Array, pairs: Array) -> int:
     frames, count = features.frames, 0
     for n in range(len(frames)):
         first = count
@@ -55,12 +52,7 @@ def _make_pairs(
             if rows[n, k] < 0 or ratings[n, k] < _LOWEST_RATING:
                 break
             pair, entry = pairs[count], entries[rows[n, k]]
-            pair.slot, pair.kind, pair.parts, pair.rating = (
-                entry.slot,
-                kind,
-                features.parts[n],
-                ratings[n, k],
-            )
+            pair.slot, pair.rating = entry.slot, ratings[n, k]
             for i in range(4):
                 pair.seen[i] = frames[n, i]
             for i in range(6):
@@ -74,8 +66,9 @@ def _make_pairs(
 
 @kernel
 def same_taught_place(a: Record, b: Record) -> bool:
+    """Whether two pairs' keypoints of the view lie within the size of the first."""
     gap = (a.taught[0] - b.taught[0]) ** 2 + (a.taught[1] - b.taught[1]) ** 2
-    return gap < OWN_PLACE[a.kind] ** 2 * (a.taught[2] ** 2 + a.taught[4] ** 2)
+    return gap < a.taught[2] ** 2 + a.taught[4] ** 2
 
 
 @kernel
@@ -97,7 +90,7 @@ def _scale_bin(pair: Record) -> int:
 
 @kernel
 def _vote(pairs: Array, ranks: Array, image_area: float, totals: Array, cells: Array, table: Array) -> None:
-    """Each pair votes in the two nearest bins of turn, scale, x and y. Cells that collide share a sum.
+    """Each pair votes in the two nearest bins of rotation, scale, x and y. Cells that collide share a sum.
 
     A vote is worth less where chance fills the cells: for large homographies, and for a view that is
     like everything.

@@ -1,160 +1,116 @@
-"""Seeds for textureless views: add up a template's evidence at every place, rotation and size, in bytes."""
+"""Try a template at the places, rotations and sizes round one window, by adding up its edge points' evidence.
+
+A window's code knows colours and rough form. This finds the place at which the edges fit too.
+"""
 
 from __future__ import annotations
 
 import math
+from typing import Any
 
 import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic
 
-from objrec_ros.arrays import Array, concatenate, u1, u2
-from objrec_ros.features.edges import DIRECTIONS
-from objrec_ros.features.evidence_maps import EDGE_MAPS, PAD, evidence_maps
-from objrec_ros.features.frame import Frame
+from objrec_ros.arrays import Array, f4, i4, u8
+from objrec_ros.features.orientation_maps import DIRECTIONS
+from objrec_ros.features.windows import MAP_RESOLUTION, Windows
 from objrec_ros.kernel import kernel
-from objrec_ros.model.template import EDGE_POINTS, PALETTE_STEP, POINTS
+from objrec_ros.model.portrait import ROTATIONS
+from objrec_ros.model.template import TEMPLATE_POINTS
 from objrec_ros.search.records import Record
 
-_RESOLUTION = 7.0  # cells per unit
-_ROTATIONS = 28  # at most 32
-_SIZE_STEP = 2 ** (1 / 3)
-_SIZES = (0.62, 1.55)  # of the taught size
-_SMALLEST = 19.0  # pixels per unit
-_NEAR = 0.14  # of the image's side, per unit: an object taught larger is also sought as if taught at this
-_CHANCE = 17 * POINTS  # about the best score that clutter gives
-_PEAKS = 24  # kept of each view at each size
+_ROWS, _COLUMNS = 6, 8  # places that are tried; the sums of one row are the bytes of one 64-bit word
+_SIZES = 2 ** (np.arange(-1, 2) / 6)  # of the window's: the next level's windows go on from there
+_TURNS = np.array([-0.25, 0.25]) * math.tau / ROTATIONS  # radians from the rotation of the code
+_WEIGHT = 0.3  # of one step of a map, beside a code's log likelihood ratio
+_FAR = 64  # pixels of a map: more than a template reaches
+_CHANCE = 2.1 * TEMPLATE_POINTS  # about the best sum that clutter gives
 
-PEAK = np.dtype([(name, "f8") for name in ("score", "x", "y", "rotation", "size")] + [("template", "i8")])
-
-
-def _size_levels(frame: Frame, templates: Array) -> tuple[Array, Array]:
-    """The first and last size at which each template is sought, as powers of _SIZE_STEP."""
-    height, width = frame.picture.shape[:2]
-    least, most = templates["resolutions"].T / frame.to_image[0, 0]
-    low = np.maximum(_SIZES[0] * np.minimum(least, _NEAR * math.sqrt(height * width)), _SMALLEST)
-    high = np.minimum(_SIZES[1] * np.maximum(most, _SMALLEST), 0.5 * min(height, width))
-    first, last = (np.rint(np.log(size) / np.log(_SIZE_STEP)).astype(int) for size in (low, high))
-    return first, last
+# One example at one window. `size` is in pixels to a window unit, and `rotation` in radians.
+WINDOW_MATCH = np.dtype(
+    [("window", "i8"), ("example", "i8"), *((name, "f8") for name in ("score", "x", "y", "size", "rotation"))]
+)
 
 
-def cost_of(frame: Frame, templates: Array) -> Array:
-    """The cells that each template would be tried at."""
-    first, last = _size_levels(frame, templates)
-    sizes = np.maximum(_SIZE_STEP ** (-2.0 * first) - _SIZE_STEP ** (-2.0 * last - 2), 0) / (
-        1 - _SIZE_STEP**-2
+def at_all_sizes(templates: Array) -> Array:
+    """(E, 3, points × sizes): each of (E, 3, points) templates at every size that is tried, in map pixels."""
+    scales = np.repeat(
+        [MAP_RESOLUTION * _SIZES, MAP_RESOLUTION * _SIZES, np.ones(len(_SIZES))], TEMPLATE_POINTS, axis=1
     )
-    costs: Array = frame.picture.shape[0] * frame.picture.shape[1] * _RESOLUTION**2 * sizes
-    return costs
+    sized: Array = f4(np.tile(templates, len(_SIZES)) * scales)
+    return sized
 
 
-def sweep(frame: Frame, templates: Array, coloured: bool) -> Array:
-    """PEAK records: where each template fits best."""
-    (first, last), lifted, (height, width) = (
-        _size_levels(frame, templates),
-        frame.lifted,
-        frame.picture.shape[:2],
+def sweep(windows: Windows, templates: Array, matches: Array) -> None:
+    """Move each match to where its template fits best, and add that evidence to its score.
+
+    `templates` are as `at_all_sizes` gives them.
+    """
+    words = np.empty((len(_TURNS), len(_SIZES), _ROWS), np.uint64)
+    work = np.empty(templates.shape[2], np.int32), words, words.view(np.uint8).ravel()
+    _sweep_all(windows, templates, work, matches)
+
+
+@kernel
+def _sweep_all(windows: Windows, templates: Array, work: tuple[Array, Array, Array], matches: Array) -> None:
+    offsets, words, sums = work
+    for match in matches:
+        window = windows.places[match.window]
+        for turn in range(len(_TURNS)):
+            _place_points(templates[match.example], match.rotation + _TURNS[turn], window, offsets)
+            for size in range(len(_SIZES)):
+                _add_up(windows.maps, window, offsets[size * TEMPLATE_POINTS :], words[turn, size])
+        best = i4(0)
+        for i in range(len(sums)):  # the index goes in the low bits, so that one maximum finds both
+            best = max(best, i4(i4(sums[i]) << 16 | i4(i)))
+        trial, place = divmod(best & 0xFFFF, _ROWS * _COLUMNS)
+        match.rotation += _TURNS[trial // len(_SIZES)]
+        match.size, pitch = window.size * _SIZES[trial % len(_SIZES)], window.size / MAP_RESOLUTION
+        match.x = window.x + (place % _COLUMNS - _COLUMNS // 2) * pitch
+        match.y = window.y + (place // _COLUMNS - _ROWS // 2) * pitch
+        match.score += _WEIGHT * ((best >> 16) - _CHANCE)
+
+
+@kernel
+def _place_points(template: Array, rotation: float, window: Record, offsets: Array) -> None:
+    """Where each point of a rotated template reads, for the first of the places."""
+    cos, sin, row, plane = f4(math.cos(rotation)), f4(math.sin(rotation)), i4(window.row), i4(window.plane)
+    # Whole turns and _FAR are added so that truncation rounds down.
+    shift, first = (
+        f4(rotation * DIRECTIONS / math.pi + 8 * DIRECTIONS + 0.5),
+        i4(-(_FAR + _ROWS // 2) * row - _FAR - _COLUMNS // 2),
     )
-
-    def at_size(level: int) -> Array:
-        which, size = np.flatnonzero((first <= level) & (level <= last)), _SIZE_STEP**level
-        colours = templates["colours"][which].astype(np.int64) * [1, coloured, coloured]
-        _, unique, channels = np.unique(colours @ [65536, 256, 1], return_index=True, return_inverse=True)
-        shape = max(round(height * _RESOLUTION / size), 2), max(round(width * _RESOLUTION / size), 2)
-        source = next((p for p in reversed(lifted) if len(p) >= 2.4 * shape[0]), lifted[0])
-        maps = evidence_maps(
-            source, frame.picture, shape, colours.reshape(-1, 3)[unique] * PALETTE_STEP, coloured
+    x, y, normal = template[0], template[1], template[2]
+    for k in range(len(offsets)):
+        column, line = (
+            i4(x[k] * cos - y[k] * sin + f4(_FAR + 0.5)),
+            i4(x[k] * sin + y[k] * cos + f4(_FAR + 0.5)),
         )
-        peaks: Array = np.zeros((len(which), _PEAKS), PEAK)
-        sums = np.empty((2, shape[0] * maps.shape[2]), np.uint16)
-        channels, offsets = channels.reshape(len(which), -1), np.empty(POINTS, np.int64)
-        _sweep_all(
-            templates[which], channels, maps.ravel(), (maps.shape[1], maps.shape[2]), offsets, sums, peaks
-        )
-        peaks["template"], peaks["size"] = which[:, None], size
-        peaks["x"] = (peaks["x"] + 0.25) * width / shape[1] - 0.5
-        peaks["y"] = (peaks["y"] + 0.25) * height / shape[0] - 0.5
-        return peaks[peaks["score"] > 0]
-
-    levels = sorted({level for sizes in zip(first, last + 1) for level in range(*sizes)})
-    return concatenate([np.empty(0, PEAK), *frame.workers.map(at_size, levels)])
+        direction = i4(normal[k] * f4(DIRECTIONS / math.pi) + shift) & (DIRECTIONS - 1)
+        offsets[k] = direction * plane + line * row + column + first
 
 
 @kernel
-def _sweep_all(
-    templates: Array,
-    channels: Array,
-    maps: Array,
-    shape: tuple[int, int],
-    offsets: Array,
-    work: Array,
-    peaks: Array,
-) -> None:
-    total, best = work[0], work[1]
-    for n in range(len(templates)):
-        best[:] = 0
-        for rotation in range(_ROTATIONS):
-            _place_points(templates[n], channels[n], rotation * math.tau / _ROTATIONS, shape, offsets)
-            total[:] = 0
-            for k in range(0, POINTS, 8):
-                _add_eight(maps, offsets[k:], total)
-            for i in range(len(best)):  # the turn rides in the low bits
-                best[i] = max(best[i], u2(total[i] * 32 + rotation))
-        _keep_peaks(best, shape[1], peaks[n])
+def _add_up(maps: Array, window: Record, offsets: Array, words: Array) -> None:
+    a = b = c = d = e = f = u8(0)
+    origin, row = window.origin, window.row
+    for k in range(TEMPLATE_POINTS):
+        at = origin + offsets[k]
+        a, b = a + _word_at(maps, at), b + _word_at(maps, at + row)  # type: ignore[call-arg]
+        c, d = c + _word_at(maps, at + 2 * row), d + _word_at(maps, at + 3 * row)  # type: ignore[call-arg]
+        e, f = e + _word_at(maps, at + 4 * row), f + _word_at(maps, at + 5 * row)  # type: ignore[call-arg]
+    words[0], words[1], words[2], words[3], words[4], words[5] = a, b, c, d, e, f
 
 
-@kernel
-def _place_points(
-    template: Record, channels: Array, rotation: float, shape: tuple[int, int], offsets: Array
-) -> None:
-    """Where each point reads, for the template at the first cell. Points beyond the padding are drawn in."""
-    cos, sin = 2 * _RESOLUTION * math.cos(rotation), 2 * _RESOLUTION * math.sin(rotation)
-    for k in range(POINTS):
-        u, v = template.places[k, 0], template.places[k, 1]
-        x = int(min(max(u * cos - v * sin + 2 * PAD + 0.5, 0), 4 * PAD))
-        y = int(min(max(u * sin + v * cos + 2 * PAD + 0.5, 0), 4 * PAD))
-        if k < EDGE_POINTS:
-            direction = (
-                int((template.normals[k] + rotation) * DIRECTIONS / math.pi + DIRECTIONS + 0.5) % DIRECTIONS
-            )
-            plane = (y % 2 * 2 + x % 2) * DIRECTIONS + direction
-        else:
-            plane = EDGE_MAPS + channels[k - EDGE_POINTS]
-        offsets[k] = max((plane * shape[0] + y // 2) * shape[1] + x // 2 - PAD // 2, 0)
+@intrinsic
+def _word_at(_: Any, array: Any, index: Any) -> Any:
+    """Eight bytes of an array from any index on, as one integer. Numba has no unaligned load."""
 
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        data = context.make_array(array)(context, builder, arguments[0]).data
+        address = builder.bitcast(builder.gep(data, [arguments[1]]), ir.IntType(64).as_pointer())
+        return builder.load(address, align=1)
 
-@kernel
-def _add_eight(maps: Array, at: Array, total: Array) -> None:
-    """Eight values of at most 31 fit a byte."""
-    a, b, c, d = maps[at[0] :], maps[at[1] :], maps[at[2] :], maps[at[3] :]
-    e, f, g, h = maps[at[4] :], maps[at[5] :], maps[at[6] :], maps[at[7] :]
-    for i in range(len(total)):
-        total[i] += u1(a[i] + b[i] + c[i] + d[i] + e[i] + f[i] + g[i] + h[i])
-
-
-@kernel
-def _keep_peaks(best: Array, stride: int, peaks: Array) -> None:
-    """The highest local maxima, best first."""
-    highest = u2(0)
-    for i in range(len(best)):
-        highest = max(highest, best[i])
-    floor = int(0.8 * min(highest, 32 * _CHANCE))  # a clear copy must not hide one that is half covered
-    for i in range(stride, len(best) - stride):
-        value = best[i]
-        if value <= floor or i % stride >= stride - PAD:
-            continue
-        if (
-            value > best[i - 1]
-            and value >= best[i + 1]
-            and value > best[i - stride]
-            and value >= best[i + stride]
-        ):
-            k = len(peaks) - 1
-            while k > 0 and peaks[k - 1].score < value // 32:
-                peaks[k] = peaks[k - 1]
-                k -= 1
-            peaks[k].score, peaks[k].rotation, peaks[k].x, peaks[k].y = (
-                value // 32,
-                value % 32 * math.tau / _ROTATIONS,
-                i % stride,
-                i // stride,
-            )
-            floor = max(floor, int(peaks[-1].score) * 32 + 31)
+    return types.uint64(array, types.int64), emit

@@ -1,0 +1,1 @@
+"""Fit the networks with PyTorch. `fit_networks.py` runs these in turn."""

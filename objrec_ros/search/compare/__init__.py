@@ -1,0 +1,1 @@
+"""Lay what the model predicts over the image, and compare the two all over."""
