@@ -38,19 +38,31 @@ HELD_OUT = ["tabletop", "board", "toys", "linemod", "clutter"]
 # cause.
 FOR = {
     "clutter": ["unlike clutter", "patches", "edges", "outline", "pattern", "contrast", "upright"],
-    "stranger": ["unlike a stranger", "detail", "large"],
+    "stranger": ["unlike a stranger", "detail"],
     "merit": ["unlike clutter", "unlike a stranger", "patches", "edges", "pattern", "contrast"],
 }
 AGAINST = {
-    "clutter": ["light", "out of frame", "other size", "small", "shape only", "depth size"],
-    "stranger": ["foreign hues", "other detail", "other print", "light", "depth size", "depth shape"],
-    "merit": ["foreign hues", "other detail", "light", "other size", "depth size"],
+    "clutter": ["light", "out of frame", "other size", "small", "shape only", "depth size", "depth shape"],
+    "stranger": [
+        "absent",
+        "foreign hues",
+        "light",
+        "other detail",
+        "other print",
+        "print missed",
+        "depth size",
+    ],
+    "merit": ["foreign hues", "light", "other size", "depth size"],
 }
 FLOOR = -5.0
 _TYPICAL_RUN = 150  # right detections: a run with more counts for less than its share
-_RUN_WEIGHTS = {"generated": 2.0, "meshes": 0.3, "meshes+bare": 0.3}  # the last two repeat linemod's scenes
+_RUN_WEIGHTS = {"generated": 0.5, "meshes": 0.3, "meshes+bare": 0.3}  # the last two repeat linemod's scenes
 _CAUTION = 1.4  # the weight of a wrong detection: places that were not fitted on hold more look-alikes
-_STRANGER = {"patches": 1.0, "unlike clutter": 5.0}  # a wrong hypothesis above either is no clutter
+_STRANGER = {
+    "patches": 1.0,
+    "unlike clutter": 5.0,
+    "absent": 0.1,
+}  # a wrong hypothesis above any of these is no clutter
 _NEAREST = 0.1  # the share of the picture that the one labelled object of a `top` scene fills at least
 _RIDGE = 0.05
 
@@ -159,7 +171,13 @@ def fit(runs, left_out=()):
         tables, leads = zip(*(samples(scenes, weights) for scenes in runs.values()))
         for run, table in zip(runs, tables):
             share = _RUN_WEIGHTS.get(run, 1) * min(_TYPICAL_RUN / max(table["right"].sum(), 1), 1) ** 0.5
+            likeness = np.any([table[name] > least for name, least in _STRANGER.items()], axis=0)
+            table["stranger"] = (table["right"] == 0) & likeness
             table["count"] = share * np.where(table["right"], 1, _CAUTION)
+            if run == "generated":  # its backdrops say nothing of real clutter
+                other_print = (table["right"] == 0) & (table["other print"] > _STRANGER["absent"])
+                table["stranger"] |= other_print
+                table["count"] *= table["stranger"] | (table["right"] == 1)
         merit = _fit_merit([lead for each in leads for lead in each], weights, left_out)
         weights = _fit_rivals(_joined(tables), weights, left_out) | merit
     return weights
@@ -202,10 +220,9 @@ def _minimised(loss_of_sums, groups, terms, start, left_out):
 
 def _fit_rivals(terms, start, left_out):
     right, counts = terms["right"], terms["count"]
-    strangers = (right == 0) & np.any([terms[name] > least for name, least in _STRANGER.items()], axis=0)
 
     def loss(odds):
-        odds[0, strangers] = np.inf
+        odds[0, terms["stranger"]] = np.inf
         total = -np.logaddexp(*-odds)
         return counts @ (np.logaddexp(0, total) - right * total), counts * (expit(total) - right) * np.exp(
             total - odds

@@ -57,7 +57,7 @@ def describe_example(
     textureless = _lacks_texture(patches, example) if textureless is None else textureless
     edge_points: Array = np.empty(0, EDGE_POINT)
     if textureless:
-        edge_points = _edge_points(canvas.resized(min(EDGE_RESOLUTION, canvas.taught_resolution)))
+        edge_points = _edge_points(canvas.resized(min(EDGE_RESOLUTION, canvas.taught_resolution)), example)
         edge_points["signed"] &= example.colours != "none"  # a rendering's shading is not the scene's
     member = Member(example.id, to_view, hull_of(example), digest_of(example))
     keys = ViewKeys(keypoint_keys(canvas, workers), window_key(example, to_view), textureless)
@@ -68,9 +68,8 @@ def describe_example(
 
 def _lacks_texture(patches: Array, example: Example) -> bool:
     gradients = patches["gradient"][np.isin(patches["layer"], _TEXTURE_LAYERS)]
-    if example.region == "whole":  # it has no outline, so edges would add little
-        return len(gradients) < _ENOUGH_TEXTURE / 3
-    return bool(np.clip(gradients / (2 * _FAINTEST_CORNER) - 0.5, 0, 1).sum() < _ENOUGH_TEXTURE)
+    enough = _ENOUGH_TEXTURE / 3 if example.region == "whole" else _ENOUGH_TEXTURE  # its outline is a guess
+    return bool(np.clip(gradients / (2 * _FAINTEST_CORNER) - 0.5, 0, 1).sum() < enough)
 
 
 def _features(kind: np.dtype, places: Floats) -> Array:
@@ -107,9 +106,9 @@ def _patches(canvas: Canvas, layer: int) -> Array:
     return patches
 
 
-def _edge_points(canvas: Canvas) -> Array:
+def _edge_points(canvas: Canvas, example: Example) -> Array:
     """Evenly spaced points along the object's longer and clearer contours."""
-    edges = own_edges(canvas)
+    edges = own_edges(canvas, example)
     worth = np.bincount(edges.contour, np.minimum(edges.contrasts, _AMPLE) * (1 + edges.silhouette))
     clear = edges.contrasts > np.where(edges.silhouette, _FAINTEST_OUTLINE, _FAINTEST_INSIDE)
     kept = np.flatnonzero(clear & (worth[edges.contour] > _WORTHWHILE))

@@ -32,9 +32,13 @@ class OwnEdges(NamedTuple):
     contour: Array  # (N,) the number of each one's contour
 
 
-def own_edges(canvas: Canvas) -> OwnEdges:
+def own_edges(canvas: Canvas, example: Example) -> OwnEdges:
     """The edges inside the mask, and those that run along its border."""
-    points, starts = link_contours(find_edges(canvas.picture), _SHORTEST)
+    picture = canvas.picture
+    if example.region == "whole":  # it shows no surroundings, and is taken to be cut along its outline
+        picture = picture.copy()
+        picture[canvas.mask == 0] = 0 if picture.mean() > 127 else 255
+    points, starts = link_contours(find_edges(picture), _SHORTEST)
     inside, outside = (cv2.distanceTransform(mask, cv2.DIST_L2, 3) for mask in (canvas.mask, ~canvas.mask))
     depth, band = np.minimum(inside, 1e3) - outside, max(_OUTLINE_BAND * canvas.resolution, 2.5)
 
@@ -62,7 +66,7 @@ def own_edges(canvas: Canvas) -> OwnEdges:
 def make_template(example: Example, window_frame: Floats) -> Array:
     """(3, TEMPLATE_POINTS): x, y and the normal's angle of clear edge points, spread over the object."""
     canvas = draw_canvas(example, np.linalg.inv(window_frame), _RESOLUTION)
-    edges = own_edges(canvas)
+    edges = own_edges(canvas, example)
     places = edges.places @ [1, 1j]
     worth = np.minimum(edges.contrasts / np.where(edges.silhouette, _CLEAR_OUTLINE, _CLEAR_INSIDE), 1) ** 0.7
     near = np.flatnonzero(abs(places) < _REACH)

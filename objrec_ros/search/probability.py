@@ -24,9 +24,9 @@ Weights = Mapping[str, Mapping[str, float]]  # by rival or "merit", then by term
 RIVALS = ("clutter", "stranger")
 SOURCES = {
     "comparer": ("unlike clutter", "unlike a stranger"),
-    "patches": ("patches", "detail", "other detail", "other print"),
+    "patches": ("patches", "detail", "other detail", "other print", "print missed"),
     "edges": ("edges", "outline"),
-    "colours": ("pattern", "contrast", "foreign hues", "light"),
+    "colours": ("pattern", "contrast", "foreign hues", "light", "absent"),
     "depth": ("depth size", "depth shape"),
 }
 
@@ -35,9 +35,12 @@ _OWN_LIGHT = 1.5  # sure objects with which the shared light counts half: each w
 _CHANCE_PATCHES = 5.0  # the root of the patch evidence that clutter reaches
 _FEW_PATCHES = 2.0  # that are taken to be half missed, so that a share of a handful says little
 _AMPLE_PATCHES = 70.0  # that are expected of a printed object, in both layers together
+_WORST_SIGHT = 0.75  # the shortfall of fine patches that blur, glare and parallax can explain
+_STRAY_CELLS = 0.15  # the share of an object that a rough mask or another view can put on the backdrop
+_GLARE = 0.1  # of the product in "other detail": so much can glare or a smudge explain
 _PATTERNED = 0.5  # a pattern that correlates less than this says too little of what the print is
 _FARTHEST_SIZE = 0.55  # of the logarithm of the seen over the taught size: beyond it, all are equally likely
-_PIXELS = 10.0, 40.0, 120.0  # to a unit: the fewest, a usual number, and the most that still show more
+_PIXELS = 10.0, 40.0  # to a unit: the fewest, and as many as the comparison can use
 _UPRIGHT = 4.0  # the concentration of rotations round the taught one
 _SENSED_SIZE, _USUAL_SHAPE = 0.1, 0.35  # the usual misfits of the right object's depth
 
@@ -48,11 +51,12 @@ def terms_of(hypotheses: Array, headers: Array, found: Comparisons, objects: Arr
     light = (colours["light"] - _shared_light(colours["light"], explanations, objects)) / _LIGHT
     # A print proves its colours by their pattern, and a scan's colours are not a camera's.
     rests_on_colour = headers["textureless"] & (found.distrusts == DISTRUST["camera"])
-    unknown = (found.states[..., UNKNOWN] * found.cover).sum(1) / (found.cover.sum(1) + 1e-6)
+    shares = np.einsum("ncs,nc->sn", found.states, found.cover) / (found.cover.sum(1) + 1e-6)
     return {
         "constant": np.ones(len(hypotheses)),
         "unlike clutter": explanations[:, OBJECT] - explanations[:, CLUTTER],
         "unlike a stranger": explanations[:, OBJECT] - explanations[:, STRANGER],
+        "absent": np.maximum(colours["absent"] - _STRAY_CELLS, 0),
         **_feature_terms(found.tallies, colours["pattern"]),
         "pattern": colours["pattern"],
         "contrast": colours["contrast"],
@@ -60,7 +64,7 @@ def terms_of(hypotheses: Array, headers: Array, found: Comparisons, objects: Arr
         "light": rests_on_colour * np.log1p((light**2).sum(1)),
         "depth size": depths["known"] * np.log((1 + (depths["size"] / _SENSED_SIZE) ** 2) / 2),
         "depth shape": depths["known"] * (depths["shape"] - _USUAL_SHAPE),
-        "out of frame": np.sqrt(unknown),
+        "out of frame": np.sqrt(shares[UNKNOWN]),
         "shape only": (found.distrusts > SHAPE_ONLY) * 1.0,  # with no colours to differ, more clutter fits
         **_prior_terms(hypotheses, headers, depths["known"]),
     }
@@ -82,11 +86,12 @@ def _feature_terms(tallies: Array, pattern: Array) -> Terms:
         "detail": np.sqrt(support[:, DETAIL]),
         # What fits well from afar and not from near by has the object's layout, as a keypad with other
         # letters.
-        "other detail": printed * (1 - coarse_shortfall) ** 2 * fine_missed,
+        "other detail": np.maximum(printed * (1 - coarse_shortfall) ** 2 * fine_missed - _GLARE, 0),
         # What is even from afar, as a page of text is, can only be told by its fine print.
         "other print": printed
         * np.maximum(fine_shortfall - 0.5, 0)
         * np.clip(1 - pattern / _PATTERNED, 0, None),
+        "print missed": printed * np.maximum(fine_shortfall - _WORST_SIGHT, 0),
         "edges": support[:, EDGES],
         "outline": np.sqrt(support[:, OUTLINE]),
     }
@@ -97,12 +102,10 @@ def _prior_terms(hypotheses: Array, headers: Array, sensed: Array) -> Terms:
     h, sizes = hypotheses["homography"], hypotheses["size"]
     rotations = np.arctan2(h[:, 1, 0] - h[:, 0, 1], h[:, 0, 0] + h[:, 1, 1])
     change = np.minimum(abs(np.log(sizes / headers["resolution"])), _FARTHEST_SIZE)
-    pixels = np.log(sizes.clip(_PIXELS[0], _PIXELS[2]) / _PIXELS[1])
     return {
         "other size": headers["textureless"] * (1 - sensed) * change**2,
         "upright": np.exp(_UPRIGHT * (np.cos(rotations) - 1)),
-        "small": np.maximum(-pixels, 0),
-        "large": np.maximum(pixels, 0),
+        "small": np.log(_PIXELS[1] / sizes.clip(*_PIXELS)),
     }
 
 

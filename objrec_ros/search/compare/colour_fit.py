@@ -7,8 +7,9 @@ import numpy as np
 from objrec_ros.arrays import Array, Bytes, f4
 from objrec_ros.features.opponent import opponent
 from objrec_ros.kernel import kernel
-from objrec_ros.model.overlay import AGREES, CONTRADICTED, UNKNOWN
+from objrec_ros.model.overlay import AGREES, CONTRADICTED, HIDDEN, UNKNOWN
 from objrec_ros.model.portrait import CELLS, HUELESS, PORTRAIT_SIDE, SHAPE_ONLY
+from objrec_ros.search.records import Record
 
 # All in opponent colours, where 0.3 of a hue is a fifth more of one channel.
 _NOISE = f4([0.5, 0.2, 0.24])  # between two sights of one colour: brightness, redness and blueness
@@ -27,14 +28,18 @@ COLOUR_FIT = np.dtype(
         ("pattern", "f8"),  # the correlation of the agreeing cells, times their share of the object
         ("foreign", "f8"),  # the share of the visible cells with a hue that no light explains
         ("contrast", "f8"),  # the mean surprise of its colours to its surroundings, in nats
+        ("absent", "f8"),  # the share of the object in whose place the backdrop shows
     ]
 )
 
 
 def colour_fits(crops: Bytes, portraits: Array, states: Array, distrusts: Array) -> Array:
-    """A COLOUR_FIT record for each crop under its PORTRAIT, whose cells have (N, CELLS², 4) `states`."""
+    """A COLOUR_FIT record for each crop under its PORTRAIT, whose cells have (N, CELLS², 4) `states`.
+
+    Cells that seemed hidden and show the backdrop become contradicted.
+    """
     fits = np.empty(len(crops), COLOUR_FIT)
-    work = np.empty((2, 3, CELLS**2), np.float32), np.empty((2, CELLS**2), np.float32)
+    work = np.empty((2, 3, CELLS**2), np.float32), np.empty((3, CELLS**2), np.float32)
     _fit_all(crops, portraits, states, distrusts, work, fits)
     return fits
 
@@ -51,7 +56,8 @@ def _fit_all(
         for cell in range(CELLS**2):
             agreeing[cell] = cover[cell] * states[n, cell, AGREES] + f4(1e-6)
             other[cell] = (cover[cell] < _AROUND) * (1 - states[n, cell, UNKNOWN]) + f4(1e-6)
-        fit.contrast = _contrast(seen, agreeing, other)
+        _likeness_to_surroundings(seen, cover[:], other, work[1][2])
+        _judge_surroundings(work[1][2], cover[:], states[n], fit)
         if distrusts[n] > HUELESS:
             seen[1:], taught[1:] = 0, 0
         for cell in range(CELLS**2):
@@ -98,17 +104,30 @@ def _mean(values: Array, weights: Array) -> float:
 
 
 @kernel
-def _contrast(seen: Array, agreeing: Array, around: Array) -> float:
-    surprise, count = 0.0, _total(around)
-    a, b, c = seen[0], seen[1], seen[2]
-    for cell in range(len(agreeing)):
+def _likeness_to_surroundings(seen: Array, cover: Array, around: Array, likeness: Array) -> None:
+    """For each cell of the object: the share of the cells round it that have its colour."""
+    a, b, c, count = seen[0], seen[1], seen[2], _total(around)
+    for cell in range(len(cover)):
         alike = f4(0)
-        for i in range(len(around) if agreeing[cell] > 1e-3 else 0):
+        for i in range(len(around) if cover[cell] > 0 else 0):
             squared = ((a[i] - a[cell]) / _NOISE[0]) ** 2 + ((b[i] - b[cell]) / _NOISE[1]) ** 2
             root = f4(1) / (f4(1) + (squared + ((c[i] - c[cell]) / _NOISE[2]) ** 2) * f4(0.2))
             alike += around[i] * root * root * root  # Student's t, for its heavy tails
-        surprise -= agreeing[cell] * np.log(alike / count + _UNSEEN) * (agreeing[cell] > 1e-3)
-    return surprise / _total(agreeing)
+        likeness[cell] = alike / count
+
+
+@kernel
+def _judge_surroundings(likeness: Array, cover: Array, states: Array, fit: Record) -> None:
+    """Set `contrast` and `absent`. A cell that shows what lies all round is not hidden: nothing is there."""
+    surprise = agreeing = absent = 0.0
+    for cell in range(len(cover)):
+        state, backdrop = states[cell], likeness[cell] ** 2
+        surprise -= cover[cell] * state[AGREES] * np.log(likeness[cell] + _UNSEEN)
+        agreeing += cover[cell] * state[AGREES]
+        absent += cover[cell] * (state[HIDDEN] + state[CONTRADICTED]) * backdrop
+        state[CONTRADICTED] += state[HIDDEN] * backdrop
+        state[HIDDEN] *= 1 - backdrop
+    fit.contrast, fit.absent = surprise / (agreeing + 1e-4), absent / (_total(cover) + 1e-3)
 
 
 @kernel

@@ -15,7 +15,9 @@ from objrec_ros.search.records import FROM_WINDOW, seeds_at
 
 _MATCHES = 60, 25, 280  # that are screened: at least, more for each example, and at most
 _PASSED, _CROWD = 0.125, (3, 6)  # the share that passes, and how many at one place: of one object, and of all
-_HOPELESS = -7.0  # the screen's log odds
+_HOPELESS, _LIKELY = -5.0, 1.0  # the screen's log odds
+# While there are fewer matches than this for each likely place, their number is raised by a factor.
+_MATCHES_PER_PLACE, _GROWTH, _MOST_MATCHES = 12, 4, 1400
 _PROPOSAL_WEIGHT = 0.4  # of a match's own score, beside the screen's log odds
 # Where textureless examples are fewer than this share of the views, they must not slow every frame much. They
 # are then sought only where they are large, and with less effort.
@@ -33,18 +35,31 @@ def from_windows(aligner: Aligner, wanted: Array, effort: float) -> Hypotheses:
     few = len(index.slots) < _FEW * np.count_nonzero(wanted)
     windows, effort = (frame.large_windows, effort * _EFFORT_FOR_FEW) if few else (frame.windows, effort)
     count = round(effort * min(_MATCHES[0] + _MATCHES[1] * len(index.slots), _MATCHES[2]))
-    matches = match_windows(windows, index, count, frame.workers, _metres_of(windows.places, frame))
-    examples = matches["example"]
-    seeds = seeds_at(
-        FROM_WINDOW, index.slots[examples], similarities(matches) @ index.from_view[examples], _SPREAD
+    metres = _metres_of(windows.places, frame)
+    while True:
+        seeds, matches, likely = _screened(
+            aligner, index, match_windows(windows, index, count, frame.workers, metres)
+        )
+        places = len(best_apart(matches[likely], index.objects, count, (1, 1)))
+        if places * _MATCHES_PER_PLACE < count or count > _MOST_MATCHES / _GROWTH:
+            break
+        count *= _GROWTH  # a tray of parts: there may be many more
+    return aligner.align(
+        seeds.take(best_apart(matches, index.objects, max(round(_PASSED * count), 2 * places), _CROWD))
     )
+
+
+def _screened(aligner: Aligner, index: WindowIndex, matches: Array) -> tuple[Array, Array, Array]:
+    """The seeds and the matches as the screen leaves them, and which of them it believes."""
+    examples = matches["example"]
+    homographies = similarities(matches) @ index.from_view[examples]
+    seeds = seeds_at(FROM_WINDOW, index.slots[examples], homographies, _SPREAD)
     seeds["portrait"] = index.portraits[examples]
     seeds = aligner.loaded(seeds)
-    matches = matches[np.isin(index.slots[examples], seeds["slot"])]
     odds, seeds["homography"] = screen(aligner, seeds)
-    moved = _as_moved(matches, seeds, index)
-    moved["score"] = np.where(odds > _HOPELESS, odds + _PROPOSAL_WEIGHT * matches["score"], -np.inf)
-    return aligner.align(seeds.take(best_apart(moved, index.objects, round(_PASSED * count), _CROWD)))
+    matches = _as_moved(matches[np.isin(index.slots[examples], seeds["slot"])], seeds, index)
+    matches["score"] = np.where(odds > _HOPELESS, odds + _PROPOSAL_WEIGHT * matches["score"], -np.inf)
+    return seeds, matches, odds > _LIKELY
 
 
 def _as_moved(matches: Array, seeds: Array, index: WindowIndex) -> Array:
