@@ -16,7 +16,7 @@ from torch.nn import functional
 
 from objrec_ros import fitted
 from objrec_ros.segmentation.cues import SIDE, colour_cue
-from objrec_ros.segmentation.network import LEVELS, u_net
+from objrec_ros.segmentation.u_net import LEVELS, u_net
 
 CUES, WIDTHS, BATCH = 12, (16, 32, 48, 64), 24
 STEP = 1 / 32  # cues are kept as bytes, in this unit

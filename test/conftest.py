@@ -1,11 +1,16 @@
 """Settings and fixtures that all tests share."""
 
+import signal
+
 import pytest
 from hypothesis import settings
 
 # The same examples on every run, and no deadline: the first call of a kernel loads it.
 settings.register_profile("repeatable", derandomize=True, database=None, deadline=None, max_examples=40)
 settings.load_profile("repeatable")
+
+# A shell's background job ignores Ctrl-C, and so would every process that a test starts and then interrupts.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(autouse=True)

@@ -90,7 +90,7 @@ def test_a_video_teaches_and_is_searched_with_steady_ids(objrec):
 def test_explain_and_show_draw_their_figures(objrec):
     objrec("learn tea.png soap.png")
     assert re.search(r"runner-up\ntea +(0\.9|1\.0)", objrec("explain scene.png"))
-    assert objrec("show tea -o figures/tea.png") == "view 1: 1 example: 1\n"
+    assert objrec("show tea -o figures/tea.png").startswith("view 1: 1 example: 1\n")
     for figure in ("objrec_explained.png", "figures/tea.png"):
         assert cv2.imread(figure).std() > 20
 

@@ -8,7 +8,7 @@ import time
 from contextlib import suppress
 
 import rclpy
-from rclpy.executors import ExternalShutdownException
+from rclpy.signals import SignalHandlerOptions
 from rclpy.utilities import remove_ros_args
 
 from objrec_ros.msg import Detection, DetectionArray
@@ -21,8 +21,9 @@ def main() -> None:
     parser.add_argument("node", nargs="?", default="objrec", help="its name, such as /left/objrec")
     parser.add_argument("--every", type=float, default=1.0, metavar="SECONDS", help="0 prints every frame")
     args = parser.parse_args(remove_ros_args()[1:])
-    rclpy.init()
-    with suppress(KeyboardInterrupt, ExternalShutdownException, BrokenPipeError):
+    # rclpy's own handler of Ctrl-C would end the context under the loop's feet.
+    rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
+    with suppress(KeyboardInterrupt, BrokenPipeError):
         _watch(f"{args.node.rstrip('/')}/detections", args.every)
 
 

@@ -86,7 +86,7 @@ def mirror_poses(triangle: Floats, rays: Floats) -> list[Floats]:
     sides = triangle[1:] - triangle[0]
     across = unit(sides[0])
     up = unit(sides[1] - (sides[1] @ across) * across)
-    plane = np.array([across, up, cross(tuple(across), tuple(up))])
+    plane = np.array([across, up, np.cross(across, up)])
     # Seen from afar, the plane's map to the image is the upper left 2x2 of the rotation, over the distance.
     (a, b), (c, d) = (ahead[1:, :2] / ahead[1:, 2:]).T @ np.linalg.inv(plane[:2] @ sides.T)
     distance = 2 / (math.hypot(a + d, b - c) + math.hypot(a - d, b + c))
@@ -96,7 +96,7 @@ def mirror_poses(triangle: Floats, rays: Floats) -> list[Floats]:
     poses = []
     for sign in (1, -1):
         x, y = (a, c, sign * e), (b, d, sign * f)
-        rotation = to_camera @ np.array([x, y, cross(x, y)]).T @ plane
+        rotation = to_camera @ np.array([x, y, np.cross(x, y)]).T @ plane
         poses.append(rigid(rotation, distance * direction - rotation @ triangle[0]))
     return poses
 

@@ -36,7 +36,7 @@ _CHANCE_PATCHES = 5.0  # the root of the patch evidence that clutter reaches
 _FEW_PATCHES = 2.0  # that are taken to be half missed, so that a share of a handful says little
 _AMPLE_PATCHES = 70.0  # that are expected of a printed object, in both layers together
 _WORST_SIGHT = 0.75  # the shortfall of fine patches that blur, glare and parallax can explain
-_STRAY_CELLS = 0.15  # the share of an object that a rough mask or another view can put on the backdrop
+_STRAY_CELLS = 0.08  # the share of what is in frame that a rough mask or another view puts on the backdrop
 _GLARE = 0.1  # of the product in "other detail": so much can glare or a smudge explain
 _PATTERNED = 0.5  # a pattern that correlates less than this says too little of what the print is
 _FARTHEST_SIZE = 0.55  # of the logarithm of the seen over the taught size: beyond it, all are equally likely
@@ -56,7 +56,7 @@ def terms_of(hypotheses: Array, headers: Array, found: Comparisons, objects: Arr
         "constant": np.ones(len(hypotheses)),
         "unlike clutter": explanations[:, OBJECT] - explanations[:, CLUTTER],
         "unlike a stranger": explanations[:, OBJECT] - explanations[:, STRANGER],
-        "absent": np.maximum(colours["absent"] - _STRAY_CELLS, 0),
+        "absent": np.maximum(colours["absent"] / (1.01 - shares[UNKNOWN]) - _STRAY_CELLS, 0),
         **_feature_terms(found.tallies, colours["pattern"]),
         "pattern": colours["pattern"],
         "contrast": colours["contrast"],

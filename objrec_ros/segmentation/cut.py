@@ -28,8 +28,8 @@ from objrec_ros.segmentation.boxes import (
     without_specks,
 )
 from objrec_ros.segmentation.cues import SURROUNDINGS, Picture, Point, Window, colour_cue
-from objrec_ros.segmentation.network import weigh
 from objrec_ros.segmentation.outline import refined
+from objrec_ros.segmentation.u_net import weigh
 
 LOOSENESS = 0.12  # of an object's size, on each side: the kind of box that the network knows best
 

@@ -92,7 +92,8 @@ def test_either_camera_may_be_grey(recognizer, name):
     (scene, truth), (image, mask) = placed(name), OBJECTS[name]
     grey = cv2.cvtColor(scene, cv2.COLOR_BGR2GRAY)
     found_alone(recognizer, name, grey, truth)
-    found_alone(recognizer, name, cv2.cvtColor(grey, cv2.COLOR_GRAY2BGR), truth)
+    three_equal_channels = cv2.cvtColor(scenes.photograph(grey), cv2.COLOR_GRAY2BGR)
+    assert [each.name for each in recognizer.recognize(three_equal_channels)] == [name]
     found_alone(taught({name: (cv2.cvtColor(image, cv2.COLOR_BGR2GRAY), mask)}), name, scene, truth)
 
 

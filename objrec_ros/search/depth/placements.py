@@ -11,7 +11,6 @@ import numpy as np
 
 from objrec_ros.arrays import Floats
 from objrec_ros.geometry.transforms import apply, inverse
-from objrec_ros.search.depth.agreement import support
 from objrec_ros.search.depth.icp import fitted
 from objrec_ros.search.depth.oriented_points import (
     NOISE_STEP,
@@ -23,6 +22,7 @@ from objrec_ros.search.depth.oriented_points import (
 )
 from objrec_ros.search.depth.point_pairs import vote
 from objrec_ros.search.depth.solid import Solid
+from objrec_ros.search.depth.support import support
 from objrec_ros.workers import Workers
 
 

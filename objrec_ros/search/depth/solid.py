@@ -11,10 +11,10 @@ from scipy.spatial.transform import Rotation
 
 from objrec_ros.arrays import Floats, Ints
 from objrec_ros.geometry.transforms import apply, rigid, unit
-from objrec_ros.search.depth.agreement import Probes
 from objrec_ros.search.depth.icp import Field
 from objrec_ros.search.depth.oriented_points import DepthImage, OrientedPoints, normals_at, oriented_points
 from objrec_ros.search.depth.point_pairs import PairTable, pair_table
+from objrec_ros.search.depth.support import Probes
 
 _SPACINGS = 13  # across the object, about; voting costs the fourth power of this
 _CELLS = 7  # of the field, to a spacing
