@@ -36,7 +36,7 @@ from objrec_ros.workers import Workers
 # because a feature also serves the pictures that are still to come.
 FEATURE_PRICE = 0.62
 ONE_OBJECT = 0.15  # the effort of a search in a picture that shows little else
-_SURE = 3.0  # log odds that an object should reach at least in its own picture
+_TELLING = 6.0  # the comparer's log odds against clutter that an object should reach in its own picture
 _NOTHING_NEW = 0.9  # a view that saves this share of what a new one would already knows the example
 _CLOSER = 1.4  # an example with this much more resolution adds finer patches
 _SAME_OUTLINE = 0.7  # intersection over union; less, and the two show different parts
@@ -115,9 +115,8 @@ def is_ordinary(example: Example, own: View, workers: Workers) -> bool:
     aligner = Aligner(
         frame_of(example, workers, _WORKING_RESOLUTION), ViewDatabase.of([own], [""]), keep_all=True
     )
-    return bool(
-        Candidates(aligner, np.zeros(1, bool), [Hint(0, own.members[0].from_view, 1.0)]).log_odds[0] < _SURE
-    )
+    itself = Candidates(aligner, np.zeros(1, bool), [Hint(0, own.members[0].from_view, 1.0)])
+    return bool(itself.terms["unlike clutter"][0] < _TELLING)
 
 
 def frame_of(example: Example, workers: Workers, resolution: float) -> Frame:

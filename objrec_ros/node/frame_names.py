@@ -29,10 +29,15 @@ class CopyNumbers:
         self._held: dict[int, tuple[str, int]] = {}  # by the instance's id
 
     def assign(
-        self, detections: Sequence[Detection], tracked: Collection[int], names: Container[str]
+        self, detections: Sequence[Detection], tracked: Collection[int], names: Container[str], limit: int = 0
     ) -> list[int]:
-        """Return each detection's number. `tracked` includes hidden instances, `names` all objects."""
+        """Return each detection's number. `tracked` includes hidden instances, `names` all objects.
+
+        With a `limit` of copies, those that are hidden or beyond it free their numbers: the one box is `box`.
+        """
         visible = {detection.id for detection in detections}
+        if limit:
+            tracked, self._held = (), {id_: held for id_, held in self._held.items() if held[1] <= limit}
         self._held = {id_: held for id_, held in self._held.items() if id_ in visible or id_ in tracked}
         # If all that are seen of an object are new, they are most likely the hidden ones after a jump.
         jumped = {d.name for d in detections} - {d.name for d in detections if d.id in self._held}

@@ -88,9 +88,8 @@ class Stream(threading.Thread):
     def _with_tf_frames(self, findings: Findings, settings: Settings) -> Findings:
         prefix = settings.prefix(self._parts.node.get_namespace())
         used = {findings.header.frame_id.lstrip("/"), findings.frame.header.frame_id.lstrip("/")}
-        # With a limit, a copy that is hidden or left out frees its number: the one box is always `box`.
-        tracked = () if settings.max_instances else self._tracker.ids
-        numbers = self._copies.assign(findings.placed, tracked, self._parts.recognizer.objects)
+        names = self._parts.recognizer.objects
+        numbers = self._copies.assign(findings.placed, self._tracker.ids, names, settings.max_instances)
         named = []
         for detection, number in zip(findings.placed, numbers):
             child = frame_of(detection.name if number == 1 else f"{detection.name}_{number}", prefix, used)

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import cv2
 import numpy as np
+from scipy import ndimage
 
 from objrec_ros.arrays import Array, Bytes
 from objrec_ros.errors import NothingToLearn
@@ -30,6 +31,10 @@ _BOLD_POWER = 0.4  # of how much more pattern it has than they: windows and cupb
 # About one ordinary room in fifteen has a thing this prominent in its middle, and an object on a table
 # reaches 2 to 6. `benchmarks/regions.py empty` counts the rooms that pass.
 _LEAST_PROMINENCE = 1.8
+_EDGE = 10  # grey levels across three pixels: more than noise and shading make
+_STRAY_EDGES = 0.01  # the share of a plain backdrop that may have edges
+_MOST_SHOWN = 0.6  # of the picture: what is larger leaves too little backdrop to call it plain
+_BY_EDGES = 0.9  # the certainty of a cut along edges alone, which takes in a sharp shadow
 
 
 class Candidate(NamedTuple):
@@ -50,13 +55,26 @@ def find_object(picture: Picture, box: Box | None, point: Point | None, recent: 
     if rough and (moving := _with_motion(picture, rough.mask, recent)):
         picture, rough = moving, _rough(moving, point)
     if point is None and (rough is None or rough.votes < _LEAST_PROMINENCE):
+        return _alone_in_the_middle(picture.image)
+    if rough is None:
+        raise NothingToLearn(f"No object ends round the point {point}. Give a roi round the object.")
+    return cut_in_box(picture, grown(bounds(rough.mask), LOOSENESS, rough.mask.shape), point)
+
+
+def _alone_in_the_middle(image: Bytes) -> Cut:
+    """Return all that stands out of a plain backdrop. Windows disagree on it if it looks like many things."""
+    small = shrunk(image, _SEARCHED_SIDE)
+    edges = cv2.morphologyEx(cv2.blur(small, (3, 3)), cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8))
+    things = ndimage.binary_fill_holes(ndimage.binary_closing(edges.max(axis=2) > _EDGE, iterations=3))
+    labels = ndimage.label(ndimage.binary_erosion(things, iterations=2))[0]  # the edges' own width
+    middle = labels[len(labels) // 2, labels.shape[1] // 2]
+    thing = labels == middle
+    if not middle or thing.mean() > _MOST_SHOWN or things[~widened(thing, 3)].mean() > _STRAY_EDGES:
         raise NothingToLearn(
             "Nothing stands out in the middle of the picture. Give a point on the object or a roi round it, "
             "or show it in the middle against a plain, contrasting backdrop."
         )
-    if rough is None:
-        raise NothingToLearn(f"No object ends round the point {point}. Give a roi round the object.")
-    return cut_in_box(picture, grown(bounds(rough.mask), LOOSENESS, rough.mask.shape), point)
+    return Cut(resized(thing, image.shape), _BY_EDGES)
 
 
 def in_the_middle(picture: Picture) -> Candidate | None:

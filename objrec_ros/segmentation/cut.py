@@ -35,7 +35,7 @@ LOOSENESS = 0.12  # of an object's size, on each side: the kind of box that the 
 
 # Each round sees the window mirrored another way, so that their errors differ.
 _MIRRORS = (np.s_[:, :], np.s_[:, ::-1], np.s_[::-1, :], np.s_[::-1, ::-1])
-_FILLS = 0.9  # of a box: an object that covers this much is all of it, as a crop of a poster is
+_FILLS = 0.85  # of a box: an object that covers this much is all of it, as a crop of a poster is
 _GAP = 2  # cells: parts this far from each other are still one object
 
 
