@@ -33,18 +33,15 @@ import scenes
 
 # The least and the most of each figure. False detections are per scene.
 BOUNDS = {
-    "solids found": (0.0, 1.0),
-    "solids false": (0.0, 9.0),
-    "prints found": (0.0, 1.0),
-    "prints false": (0.0, 9.0),
+    "solids found": (0.61, 1.0),
+    "solids false": (0.0, 1.3),
+    "prints found": (0.97, 1.0),
+    "prints false": (0.0, 0.05),
     "poses covered": (0.85, 1.0),
 }
 _SOLID_SCENES, _PRINT_SCENES = 160, 100
-_TAUGHT_SOLIDS, _TAUGHT_PRINTS, _PRINTS = (
-    28,
-    12,
-    18,
-)  # the other solids of 40, and the other prints, are strangers
+# The other solids of 40, and the other prints, are strangers.
+_TAUGHT_SOLIDS, _TAUGHT_PRINTS, _PRINTS = 28, 12, 18
 _WIDTH = 0.15  # metres, of each print
 _CLEAR, _TOO_SMALL = 0.6, 900  # the visible share and the area in pixels from which a solid must be found
 

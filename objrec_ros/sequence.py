@@ -32,9 +32,7 @@ from objrec_ros.tracker import Tracker
 _FRAME = 1 / 30  # seconds: the pace at which frames are taken to come
 _SURE = 0.9  # probability: what is learned from a wrong match stays
 _ALIKE = 0.85  # correlation with an example, above which a frame is not worth a try
-_FORESHORTENED = (
-    0.06  # foreshortening at which a side may have come into view, however alike the known one is
-)
+_FORESHORTENED = 0.06  # at which a side may have come into view, however alike the known one is
 _PAUSE = 2  # frames until the next try, after one that was blurred or could not be cut
 _LEAST_STEP = math.radians(10)  # between the examples of a sequence with poses
 _FOUND = 0.3  # the certainty of a cut, below which nothing is where the pose says
@@ -182,7 +180,7 @@ class SequenceLearner:
     def _by_recognition(self, frame: _Frame, follower: Follower) -> bool:
         """Learn the object where the tracker finds it. Return whether it does."""
         if (seen := self._follow(frame.image)) is None:
-            return False
+            return self._by_flow(frame, follower)
         if (
             self._frames >= self._next_try
             and (expected := self._worth_learning(frame.image, seen)) is not None
@@ -193,6 +191,16 @@ class SequenceLearner:
             else:
                 self._next_try = self._frames + _PAUSE
         return True
+
+    def _by_flow(self, frame: _Frame, follower: Follower) -> bool:
+        """Carry a print over a corner, where no known side is enough to recognise it. Return if it works."""
+        was_lost = bool(self._gaps) and self._gaps[-1].stop == self._frames
+        if was_lost or len(self._known_ids()) >= MAX_EXAMPLES:
+            return False
+        if (expected := follower.carried(frame.image)) is None:
+            return False
+        mask = follower.cut(frame.image, expected, frame.depth)
+        return mask is not None and self._learn(frame, mask, if_novel=True) is not None
 
     def _follow(self, image: Bytes) -> Detection | None:
         found = self._tracker.update(image, self._frames * _FRAME, only=[self._name])

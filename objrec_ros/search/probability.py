@@ -56,7 +56,8 @@ def terms_of(hypotheses: Array, headers: Array, found: Comparisons, objects: Arr
         "constant": np.ones(len(hypotheses)),
         "unlike clutter": explanations[:, OBJECT] - explanations[:, CLUTTER],
         "unlike a stranger": explanations[:, OBJECT] - explanations[:, STRANGER],
-        "absent": np.maximum(colours["absent"] / (1.01 - shares[UNKNOWN]) - _STRAY_CELLS, 0),
+        # A part fits best where the rest of the object leaves the frame, so absence counts double there.
+        "absent": np.maximum(colours["absent"] / (1.01 - shares[UNKNOWN]) ** 2 - _STRAY_CELLS, 0),
         **_feature_terms(found.tallies, colours["pattern"]),
         "pattern": colours["pattern"],
         "contrast": colours["contrast"],
@@ -84,8 +85,7 @@ def _feature_terms(tallies: Array, pattern: Array) -> Terms:
     return {
         "patches": np.maximum(np.sqrt(support[:, PATCHES]) - _CHANCE_PATCHES, 0),
         "detail": np.sqrt(support[:, DETAIL]),
-        # What fits well from afar and not from near by has the object's layout, as a keypad with other
-        # letters.
+        # What fits from afar and not from near by has only the layout, as a keypad with other letters has.
         "other detail": np.maximum(printed * (1 - coarse_shortfall) ** 2 * fine_missed - _GLARE, 0),
         # What is even from afar, as a page of text is, can only be told by its fine print.
         "other print": printed

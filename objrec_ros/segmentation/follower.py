@@ -9,7 +9,7 @@ from objrec_ros.arrays import Array, Bytes, Floats
 from objrec_ros.segmentation.boxes import bounds, grown
 from objrec_ros.segmentation.cues import STRONGEST, Picture, as_bgr
 from objrec_ros.segmentation.cut import LOOSENESS, cut_in_box
-from objrec_ros.segmentation.motion import evidence_of_motion
+from objrec_ros.segmentation.motion import carried_by_flow, evidence_of_motion
 
 _SAME_PLACE = 0.5  # share of a match inside the last cut, under which that says nothing of this frame
 _SURE_INSIDE = 0.15  # of the object's size: this far inside a match, its errors do not reach
@@ -22,6 +22,10 @@ class Follower:
 
     def __init__(self, image: Bytes, mask: Array) -> None:
         self._last_image, self._last_mask = as_bgr(image).copy(), mask
+
+    def carried(self, image: Bytes) -> Array | None:
+        """Return where optical flow takes the last mask, if most of its corners can be followed."""
+        return carried_by_flow(self._last_mask, self._last_image, image)
 
     def cut(self, image: Bytes, matched: Array, depth: Floats | None) -> Array | None:
         """Return the object's mask, given that of the side that was recognised; None if it is unclear."""

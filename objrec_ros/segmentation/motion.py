@@ -11,11 +11,13 @@ import cv2
 import numpy as np
 
 from objrec_ros.arrays import Array, Bytes, Floats
+from objrec_ros.features.frame import to_grey
 from objrec_ros.geometry.homography import local_scale, resizing, transform
 from objrec_ros.segmentation.boxes import bounds, filled, grown, resampled, resized, shrunk, widened
 
 _TRACKED_SIDE = 400  # pixels: the side of a square with as many as are tracked and compared
 _CORNERS = 200  # tracked on the object, and as many on the backdrop
+_FOLLOWED = 0.25  # of an object's corners move as one of its sides does; on another object fewer agree
 _FEWEST = 6  # corners that must agree on a motion
 _SLACK = 1.5  # pixels by which a corner may miss its motion
 _MOVING = 1 / 3  # share of the corners in a cut that must move together, or it is only a passer-by
@@ -55,6 +57,17 @@ def evidence_of_example(image: Bytes, mask: Array, other: Bytes, matched: Floats
     of_object[np.isnan(of_object)] = 1 - _MOST_STEADY
     of_backdrop = np.fmax(_likelihood(small, less, backdrop, _beside(rough)), 1)
     return resampled(np.log(of_object / of_backdrop), image.shape[1::-1])
+
+
+def carried_by_flow(mask: Array, image: Bytes, later: Bytes) -> Array | None:
+    """Return where a mask of `image` is in `later`, or None if too few of its corners can be followed."""
+    if image.shape[:2] != later.shape[:2]:
+        return None
+    start, end = _tracks(to_grey(image), to_grey(later), mask)
+    motion, agreeing = _motion(start, end)
+    if agreeing <= _FOLLOWED * len(start):
+        return None
+    return cv2.warpAffine(mask.view(np.uint8), motion[:2], mask.shape[::-1]) > 0
 
 
 def _beside(mask: Array) -> Array:
