@@ -92,10 +92,8 @@ def place_example(example: Example, views: Sequence[View], workers: Workers) -> 
             patches = probe_all_patches(
                 candidates.hypotheses.records[best[number]], candidates.aligner.scene()
             )
-            measured, from_frame = (
-                (patches, probes[probes["kind"] >= EDGES]),
-                to_view @ candidates.aligner.frame.to_image,
-            )
+            measured = patches, probes[probes["kind"] >= EDGES]
+            from_frame: Array = to_view @ candidates.aligner.frame.to_image
             return Assignment(
                 own, number, generalise(view, addition, measured, from_frame), True, [*matches.values()]
             )
