@@ -181,7 +181,9 @@ class SequenceLearner:
         """Learn the object where the tracker finds it. Return whether it does."""
         if (seen := self._follow(frame.image)) is None:
             return self._by_flow(frame, follower)
-        if (
+        if seen.probability < _SURE:
+            self._by_flow(frame, follower)
+        elif (
             self._frames >= self._next_try
             and (expected := self._worth_learning(frame.image, seen)) is not None
         ):
@@ -224,7 +226,7 @@ class SequenceLearner:
     def _worth_learning(self, image: Bytes, seen: Detection) -> Array | None:
         """Return where the object is expected in `image`, if it is there in full and looks different."""
         known = self._known_ids()
-        if not _is_inside(seen.outline, image) or seen.probability < _SURE or seen.visible_fraction < 0.5:
+        if not _is_inside(seen.outline, image) or seen.visible_fraction < 0.5:
             return None
         if seen.example_id not in known or len(known) >= MAX_EXAMPLES:
             return None

@@ -52,13 +52,16 @@ def terms_of(hypotheses: Array, headers: Array, found: Comparisons, objects: Arr
     # A print proves its colours by their pattern, and a scan's colours are not a camera's.
     rests_on_colour = headers["textureless"] & (found.distrusts == DISTRUST["camera"])
     shares = np.einsum("ncs,nc->sn", found.states, found.cover) / (found.cover.sum(1) + 1e-6)
+    features = _feature_terms(found.tallies, colours["pattern"])
+    # A part fits best where the rest of the object leaves the frame, so absence counts double there.
+    absent = np.maximum(colours["absent"] / (1.01 - shares[UNKNOWN]) ** 2 - _STRAY_CELLS, 0)
     return {
         "constant": np.ones(len(hypotheses)),
         "unlike clutter": explanations[:, OBJECT] - explanations[:, CLUTTER],
         "unlike a stranger": explanations[:, OBJECT] - explanations[:, STRANGER],
-        # A part fits best where the rest of the object leaves the frame, so absence counts double there.
-        "absent": np.maximum(colours["absent"] / (1.01 - shares[UNKNOWN]) ** 2 - _STRAY_CELLS, 0),
-        **_feature_terms(found.tallies, colours["pattern"]),
+        # Print that is found proves one side of a solid, whose other sides may have turned away.
+        "absent": absent * np.exp(-features["patches"]),
+        **features,
         "pattern": colours["pattern"],
         "contrast": colours["contrast"],
         "foreign hues": colours["foreign"],
