@@ -138,7 +138,9 @@ class Fixture:
         self.driver = self.depths = None
 
     def subscriptions(self):
-        return self.harness.node.get_subscriptions_info_by_topic(self.image_topic)
+        """The node's own: a console that has a viewer listens to the camera too."""
+        everyone = self.harness.node.get_subscriptions_info_by_topic(self.image_topic)
+        return [each for each in everyone if "console" not in each.node_name]
 
     def result_of(self, header, timeout=PATIENCE):
         return wait_for(lambda: [r for r in self.results[-50:] if r.header.stamp == header.stamp], timeout)[

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections import Counter
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -114,8 +115,11 @@ def registered(keyframes: Keyframes, example: Example, matches: Sequence[Match],
     """Merge the example's component with every other that its picture overlaps."""
     key, keyframes = example.id, to_mesh(keyframes, example) or keyframes
     partners = [*keyframes[key].surface.tracks.other.tolist(), *(match.example_id for match in matches)]
-    for component in sorted({keyframes[each].component for each in partners}):
-        if component != keyframes[key].component and members_of(keyframes, component):
+    tried: set[int] = set()
+    # The best attested goes first: the shape that it gives the example then steadies the weaker links.
+    for partner, _ in Counter(partners).most_common():
+        if (component := keyframes[partner].component) not in (keyframes[key].component, *tried):
+            tried.add(component)
             with suppress(np.linalg.LinAlgError):  # degenerate geometry leaves the two apart
                 joined = by_keypoints(keyframes, key, component)
                 keyframes = joined or by_matches(keyframes, example, component, matches, load) or keyframes

@@ -46,6 +46,7 @@ def test_every_standard_output_tells_the_same_story(fixture):
         fixture.listen(Detection3DArray, "detections_3d"),
     )
     markers = fixture.listen(MarkerArray, "markers")
+    fixture.show(EMPTY[::2, ::2].copy())  # another size ends earlier tracks, which may hold `box_2`
     fixture.show(SCENE, lambda _: transforms and flat and solid and markers)
     result = fixture.show(SCENE, at(POSE))
     [ours] = result.detections

@@ -68,7 +68,9 @@ def test_an_object_is_found_at_any_rotation_and_size(recognizer, name, degrees, 
 def test_a_partly_hidden_object_is_found_whole(recognizer, name, degrees):
     scene, truth = placed(name, degrees)
     scene[:, 335:] = scenes.clutter(99)[:, 335:]
-    assert 0.3 < found_alone(recognizer, name, scene, truth, pixels=15).visible_fraction < 0.95
+    whole = scenes.footprint(OBJECTS[name][0], truth, OBJECTS[name][1])
+    found = found_alone(recognizer, name, scene, truth, pixels=15)
+    assert found.visible_fraction == pytest.approx(whole[:, :335].sum() / whole.sum(), abs=0.15)
 
 
 @pytest.mark.parametrize("name", ["part", "poster"])
