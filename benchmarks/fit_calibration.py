@@ -56,7 +56,7 @@ AGAINST = {
 }
 FLOOR = -5.0
 _TYPICAL_RUN = 150  # right detections: a run with more counts for less than its share
-_RUN_WEIGHTS = {"generated": 0.5, "meshes": 0.3, "meshes+bare": 0.3}  # the last two repeat linemod's scenes
+_RUN_WEIGHTS = {"meshes": 0.3, "meshes+bare": 0.3}  # they repeat linemod's scenes
 _CAUTION = 1.4  # the weight of a wrong detection: places that were not fitted on hold more look-alikes
 _STRANGER = {
     "patches": 1.0,
