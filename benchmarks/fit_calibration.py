@@ -31,7 +31,7 @@ from objrec_ros.search.interpretation import Claims, interpret
 # A set, and perhaps an option of score.py; "bare" is meshes without their colours. "generated" is look-alikes
 # of kinds that no set has.
 RUNS = ["tabletop", "tabletop+depth", "board", "toys", "linemod", "clutter", "groceries", "groceries+half"]
-RUNS += ["kitchen-turned", "kitchen-far", "kitchen", "empty", "meshes", "meshes+bare", "generated"]
+RUNS += ["covers", "kitchen-turned", "kitchen-far", "kitchen", "empty", "meshes", "meshes+bare", "generated"]
 HELD_OUT = ["tabletop", "board", "toys", "linemod", "clutter"]
 
 # The terms that are weighed against each rival, and among contenders. Each weight's sign follows from its
@@ -56,7 +56,8 @@ AGAINST = {
 }
 FLOOR = -5.0
 _TYPICAL_RUN = 150  # right detections: a run with more counts for less than its share
-_RUN_WEIGHTS = {"meshes": 0.3, "meshes+bare": 0.3}  # they repeat linemod's scenes
+# The meshes repeat linemod's scenes, and covers alone has the glare and colour casts of phones on print.
+_RUN_WEIGHTS = {"meshes": 0.3, "meshes+bare": 0.3, "covers": 3.0}
 _CAUTION = 1.4  # the weight of a wrong detection: places that were not fitted on hold more look-alikes
 _STRANGER = {
     "patches": 1.0,

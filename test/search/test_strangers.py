@@ -58,7 +58,7 @@ def test_a_keypad_is_not_one_with_other_letters(rng):
     assert count_above(0.9, recognizer, others) == 0
     wrong = count_above(0.5, recognizer, others)
     if wrong and cv2.__version__.startswith("4"):
-        pytest.xfail("In the thinner letters of OpenCV 4, another keypad still reaches 0.75.")
+        pytest.xfail("In the thinner letters of OpenCV 4, another keypad still reaches 0.85.")
     assert wrong == 0
 
 
