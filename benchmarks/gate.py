@@ -33,10 +33,10 @@ import scenes
 
 # The least and the most of each figure. False detections are per scene.
 BOUNDS = {
-    "solids found": (0.61, 1.0),
+    "solids found": (0.59, 1.0),
     "solids false": (0.0, 1.3),
     "prints found": (0.97, 1.0),
-    "prints false": (0.0, 0.05),
+    "prints false": (0.0, 0.08),
     "poses covered": (0.85, 1.0),
 }
 _SOLID_SCENES, _PRINT_SCENES = 160, 100

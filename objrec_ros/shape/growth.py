@@ -34,6 +34,7 @@ from objrec_ros.shape.registration import (
 from objrec_ros.shape.stereo import orphaned, stalest, swept
 from objrec_ros.workers import Workers
 
+_FIRM = 16  # keypoints in common: fewer may fit a pose that is tens of degrees off
 _SWEEPS = 3  # for one example, however many the object has
 
 _NEW_DIRECTION = math.radians(7)
@@ -115,11 +116,10 @@ def registered(keyframes: Keyframes, example: Example, matches: Sequence[Match],
     """Merge the example's component with every other that its picture overlaps."""
     key, keyframes = example.id, to_mesh(keyframes, example) or keyframes
     partners = [*keyframes[key].surface.tracks.other.tolist(), *(match.example_id for match in matches)]
-    tried: set[int] = set()
-    # The best attested goes first: the shape that it gives the example then steadies the weaker links.
-    for partner, _ in Counter(partners).most_common():
-        if (component := keyframes[partner].component) not in (keyframes[key].component, *tried):
-            tried.add(component)
+    links = Counter(keyframes[each].component for each in partners)
+    # Weak links go last: the shape that the others give the example then steadies them.
+    for component in sorted(links, key=lambda each: (links[each] < _FIRM, each)):
+        if component != keyframes[key].component and members_of(keyframes, component):
             with suppress(np.linalg.LinAlgError):  # degenerate geometry leaves the two apart
                 joined = by_keypoints(keyframes, key, component)
                 keyframes = joined or by_matches(keyframes, example, component, matches, load) or keyframes
