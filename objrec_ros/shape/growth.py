@@ -115,10 +115,10 @@ def with_width(keyframes: Keyframes, width: float, load: Load, workers: Workers)
 def registered(keyframes: Keyframes, example: Example, matches: Sequence[Match], load: Load) -> Keyframes:
     """Merge the example's component with every other that its picture overlaps."""
     key, keyframes = example.id, to_mesh(keyframes, example) or keyframes
-    partners = [*keyframes[key].surface.tracks.other.tolist(), *(match.example_id for match in matches)]
-    links = Counter(keyframes[each].component for each in partners)
+    links = Counter(keyframes[each].component for each in keyframes[key].surface.tracks.other.tolist())
+    components = {*links, *(keyframes[match.example_id].component for match in matches)}
     # Weak links go last: the shape that the others give the example then steadies them.
-    for component in sorted(links, key=lambda each: (links[each] < _FIRM, each)):
+    for component in sorted(components, key=lambda each: (links[each] < _FIRM, each)):
         if component != keyframes[key].component and members_of(keyframes, component):
             with suppress(np.linalg.LinAlgError):  # degenerate geometry leaves the two apart
                 joined = by_keypoints(keyframes, key, component)
