@@ -77,7 +77,7 @@ def moved(image, rng):
 
 def main():
     parser = fit_calibration.parser(__doc__)
-    parser.add_argument("--out", type=Path, default=Path(__file__).parents[1] / "docs" / "reliability.png")
+    parser.add_argument("--out", type=Path, default=Path("build/reliability.png"))
     run_cases(parser, diagram, adapt)
 
 
