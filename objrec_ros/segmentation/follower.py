@@ -24,7 +24,7 @@ class Follower:
         self._last_image, self._last_mask = as_bgr(image).copy(), mask
 
     def carried(self, image: Bytes) -> Array | None:
-        """Return where optical flow takes the last mask, if most of its corners can be followed."""
+        """Return where optical flow takes the last mask, or None if it cannot be followed."""
         return carried_by_flow(self._last_mask, self._last_image, image)
 
     def cut(self, image: Bytes, matched: Array, depth: Floats | None) -> Array | None:
